@@ -1,0 +1,3 @@
+from kcnrc.cli.main import app
+
+app(prog_name="kcnrc")

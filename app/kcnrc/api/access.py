@@ -1,0 +1,75 @@
+"""What routes ask for: the service, a key with enough rights, and ids from the path."""
+
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import Depends, Path, Query, Request
+from pydantic import BeforeValidator
+
+from kcnrc.api.lanes import Lanes
+from kcnrc.errors import Unauthenticated
+from kcnrc.gallery import keys
+from kcnrc.gallery.service import Caller, Service, no_such_gallery
+from kcnrc.schemas.common import Identifier, Slug
+from kcnrc.store.galleries import GalleryRow
+from kcnrc.store.keys import KeyRow
+
+# Routing sees the path still encoded, so that an id may hold a slash.
+PathText = Annotated[Identifier, BeforeValidator(lambda text: unquote(text, errors="strict")), Path()]
+Limit = Annotated[int, Query(ge=1, le=1000, description="Items a page.")]
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="The page before's `next`.")]
+
+
+def service_of(request: Request) -> Service:
+    return request.app.state.service  # type: ignore[no-any-return]
+
+
+def lanes_of(request: Request) -> Lanes:
+    return request.app.state.lanes  # type: ignore[no-any-return]
+
+
+async def authorise(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    secret = (token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")).strip()
+    if not secret:
+        raise Unauthenticated("missing_key", "Send a key as `Authorization: Bearer KEY` or `X-API-Key: KEY`.")
+    secret = secret.encode("latin-1").decode(errors="replace")
+    key, gallery = await lanes_of(request).keys(keys.authenticate, service_of(request), secret, gallery_id)
+    keys.require_role(key, role)
+    return key, gallery
+
+
+async def caller_in(request: Request, role: str, gallery_id: str | None) -> Caller:
+    key, gallery = await authorise(request, role, gallery_id)
+    keys.require_gallery(key, gallery_id or key.home_gallery)
+    if gallery is None:
+        raise no_such_gallery()
+    return Caller(key, gallery)
+
+
+@dataclass(frozen=True)
+class _InGallery:
+    role: str
+
+    async def __call__(
+        self,
+        request: Request,
+        gallery: Annotated[Slug | None, Query(description="By default the key's only gallery, else `default`.")] = None,
+    ) -> Caller:
+        return await caller_in(request, self.role, gallery)
+
+
+@dataclass(frozen=True)
+class _Key:
+    role: str
+
+    async def __call__(self, request: Request) -> KeyRow:
+        return (await authorise(request, self.role))[0]
+
+
+Door = Annotated[Caller, Depends(_InGallery("door"))]
+Enroller = Annotated[Caller, Depends(_InGallery("enroller"))]
+Admin = Annotated[Caller, Depends(_InGallery("admin"))]
+EnrollerKey = Annotated[KeyRow, Depends(_Key("enroller"))]
+AdminKey = Annotated[KeyRow, Depends(_Key("admin"))]

@@ -1,0 +1,48 @@
+"""Bounded pools that keep work off the event loop. Each kind of work has its own, so none starves another."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from kcnrc.cpu import usable_cores
+from kcnrc.errors import Unavailable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def overloaded() -> Unavailable:
+    return Unavailable("overloaded", "Too many requests are waiting; try again in a second.")
+
+
+class Lane:
+    def __init__(self, name: str, workers: int, queue: int) -> None:
+        self._pool = ThreadPoolExecutor(workers, thread_name_prefix=name)
+        self._room = workers + queue
+
+    async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        if not self._room:
+            raise overloaded()
+        self._room -= 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._pool, partial(work, *args, **kwargs))
+        finally:
+            self._room += 1
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+class Lanes:
+    def __init__(self) -> None:
+        cores = usable_cores()
+        self.keys = Lane("keys", 2, queue=1024)
+        self.door = Lane("door", cores, queue=24 * cores)
+        self.enrol = Lane("enrol", cores, queue=32 * cores)
+        self.admin = Lane("admin", 4, queue=128)
+
+    def close(self) -> None:
+        for lane in vars(self).values():
+            lane.close()

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: kernels, the solver, estimators, thresholds and error rates."""

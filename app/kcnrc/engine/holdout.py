@@ -1,0 +1,68 @@
+"""What a gallery says of strangers' scores: its own people, held out and scored as strangers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcnrc.arrays import Bools, Floats, Ints
+from kcnrc.engine.matcher import Matcher, Recipe
+
+_FEWEST_PEOPLE = 5
+_FOLDS = 10
+_MOST_PROBES = 2000
+_MOST_FACES = 100_000
+
+
+@dataclass(frozen=True)
+class StrangerSample:
+    scores: Floats  # Each stranger's best score against anyone.
+    people: int  # How many people those came from.
+    gallery_faces: float  # The size of the galleries that they were scored against.
+
+    @property
+    def worth(self) -> float:
+        """As how many independent scores these count; one person's photos are alike."""
+        return float(np.sqrt(self.people * len(self.scores)))
+
+
+NO_SAMPLE = StrangerSample(np.empty(0), 0, 0)
+
+
+def held_out_scores(recipe: Recipe, vectors: Floats, owners: Ints, same_person_above: float | None) -> StrangerSample:
+    """Each fold of people is scored by a model fitted without them, so the fit cannot flatter them."""
+    rng = np.random.default_rng(0)
+    people, person = np.unique(owners, return_inverse=True)
+    if len(people) < _FEWEST_PEOPLE:
+        return NO_SAMPLE
+    place = rng.permutation(len(people))[person]
+    used = place < max(_FEWEST_PEOPLE, len(people) * _MOST_FACES / len(owners))
+    found = []
+    for fold in range(min(_FOLDS, len(people))):
+        held = place % _FOLDS == fold
+        rest = np.flatnonzero(used & ~held)
+        matcher = Matcher.fitted(recipe, vectors[rest], owners[rest], rest)
+        share = _MOST_PROBES if len(owners) > _FOLDS * _MOST_PROBES else _MOST_PROBES // _FOLDS
+        rows = rng.permutation(np.flatnonzero(used & held))[:share]
+        winner, score = best_scores(matcher, vectors[rows])
+        found.append((owners[rows], winner, score, np.full(len(rows), len(rest))))
+        if share == _MOST_PROBES:
+            break
+    strangers, winners, best, sizes = map(np.concatenate, zip(*found, strict=True))
+    keep = ~_enrolled_twice(strangers, winners, best, same_person_above)
+    return StrangerSample(best[keep], len(np.unique(strangers[keep])), float(np.mean(sizes)))
+
+
+def best_scores(matcher: Matcher, vectors: Floats) -> tuple[Ints, Floats]:
+    owners, scores = matcher.scores(vectors)
+    return owners[np.arange(len(owners)), scores.argmax(axis=1)], scores.max(axis=1)
+
+
+def _enrolled_twice(strangers: Ints, winners: Ints, scores: Floats, bound: float | None) -> Bools:
+    """Scores between two ids that are plainly one person. Left in, they would lock everyone out."""
+    if bound is None:
+        middle, upper = np.quantile(scores, (0.5, 0.75))
+        bound = float(middle + 10 * (upper - middle))
+    pairs = np.minimum(strangers, winners) * 2**32 + np.maximum(strangers, winners)
+    twice = np.isin(pairs, pairs[scores > bound])
+    # If most people look like someone else, that is what these features are like.
+    return twice if len(np.unique(strangers[twice])) <= max(4, len(np.unique(strangers)) / 2) else np.zeros_like(twice)

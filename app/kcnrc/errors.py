@@ -1,0 +1,47 @@
+"""Every error that kcnrc raises on purpose. `code` is stable; the message names the cause and the cure."""
+
+from typing import Any
+
+
+class KcnrcError(Exception):
+    status = 500
+
+    def __init__(self, code: str, detail: str, **extra: Any) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.extra = extra
+
+
+class Unauthenticated(KcnrcError):
+    status = 401
+
+
+class Forbidden(KcnrcError):
+    status = 403
+
+
+class NotFound(KcnrcError):
+    status = 404
+
+
+class TooSlow(KcnrcError):
+    status = 408
+
+
+class Conflict(KcnrcError):
+    status = 409
+
+
+class TooLarge(KcnrcError):
+    status = 413
+
+
+class InvalidInput(KcnrcError):
+    status = 422
+
+
+class Unavailable(KcnrcError):
+    """The request was fine and may succeed later."""
+
+    status = 503

@@ -1,0 +1,1 @@
+"""Protocols, error rates and reports, on folders of faces."""

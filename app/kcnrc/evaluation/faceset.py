@@ -1,0 +1,82 @@
+"""A folder of photos, passed once through the service's own pipeline."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from kcnrc.arrays import Bools, Floats, Ints
+from kcnrc.cpu import usable_cores
+from kcnrc.errors import InvalidInput, TooLarge
+from kcnrc.folders import photos_by_person
+from kcnrc.gallery.probes import Reading, read_for_door, read_for_enrolment
+from kcnrc.vision.decode import Picture
+from kcnrc.vision.pipeline import Pipeline
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def with_progress(items: Iterable[T], total: int, description: str) -> Iterable[T]:
+    return track(items, description, total=total, console=Console(stderr=True), transient=True)
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return list(with_progress(pool.map(work, items), len(items), description))
+
+
+@dataclass(frozen=True)
+class FaceSet:
+    paths: list[Path]
+    people: Ints  # Numbered from 0.
+    vectors: Floats  # Zeros where the door would refuse the photo.
+    usable: Bools  # At the door.
+    enrollable: Bools
+
+    @classmethod
+    def read(
+        cls,
+        folder: Path,
+        pipeline: Pipeline,
+        *,
+        cropped: bool = False,
+        alter: Callable[[bytes], bytes] = bytes,
+    ) -> Self:
+        names, paths = zip(*photos_by_person(folder), strict=True)
+
+        def read_one(path: Path) -> tuple[Floats | None, bool]:
+            try:
+                sighting = pipeline.look(Picture(alter(path.read_bytes())), cropped=cropped)
+            except (InvalidInput, TooLarge):
+                return None, False
+            reading: Reading = read_for_door(sighting)
+            return reading.vector, read_for_enrolment(sighting, pipeline).complaint is None
+
+        vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}"), strict=True)
+        blank = next((np.zeros_like(vector) for vector in vectors if vector is not None), None)
+        if blank is None:
+            raise InvalidInput("bad_folder", f"No photo in {folder} shows a usable face.")
+        return cls(
+            list(paths),
+            np.unique(names, return_inverse=True)[1],
+            np.array([blank if vector is None else vector for vector in vectors]),
+            np.array([vector is not None for vector in vectors]),
+            np.array(enrollable),
+        )
+
+    def only(self, keep: Bools) -> Self:
+        paths = [path for path, kept in zip(self.paths, keep, strict=True) if kept]
+        return type(self)(paths, self.people[keep], self.vectors[keep], self.usable[keep], self.enrollable[keep])
+
+    def shuffled_by_person(self, rng: np.random.Generator) -> list[Ints]:
+        """Each person's rows in a random order; the people too."""
+        order = rng.permutation(len(self.people))
+        place = rng.permutation(self.people.max() + 1)[self.people[order]]
+        by_person = np.argsort(place, kind="stable")
+        return np.split(order[by_person], np.flatnonzero(np.diff(place[by_person])) + 1)

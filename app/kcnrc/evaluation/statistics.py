@@ -1,0 +1,79 @@
+"""Measures the statistics of strangers' scores that thresholds start from."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from kcnrc.arrays import Floats
+from kcnrc.engine.holdout import best_scores
+from kcnrc.engine.kernels import unit_rows
+from kcnrc.engine.matcher import Matcher, Recipe
+from kcnrc.engine.priors import SetStatistics
+from kcnrc.engine.thresholds import ANCHOR_RATE, PRIOR_FACES, PRIOR_PEOPLE
+from kcnrc.errors import InvalidInput
+from kcnrc.evaluation.faceset import FaceSet
+
+_SCORES_A_CELL = 8000
+_STRANGERS_A_GALLERY = 200
+_MISMATCH_RATE = 0.001
+
+
+def measure_set(faces: FaceSet, recipe: Recipe) -> SetStatistics:
+    faces = faces.only(faces.usable)
+    rng = np.random.default_rng(0)
+    anchors: list[list[float]] = []
+    from_anchor = []
+    for faces_each in PRIOR_FACES:
+        anchors.append([])
+        for people in PRIOR_PEOPLE:
+            scores = _strangers_scores(faces, recipe, people, faces_each, rng)
+            if scores is None:
+                break
+            anchor = float(np.quantile(scores, 1 - ANCHOR_RATE))
+            anchors[-1].append(round(anchor, 4))
+            from_anchor.append(scores - anchor)
+    if not all(anchors):
+        detail = f"{faces.paths[0].parents[1].name} needs 6 people or more, some with {PRIOR_FACES[-1]} usable photos."
+        raise InvalidInput("bad_folder", detail)
+    pooled = np.concatenate(from_anchor)
+    first, second = np.quantile(pooled, (0.99, 0.999)).tolist()
+    return SetStatistics(
+        anchors,
+        rises=[round(first, 4), round(second - first, 4)],
+        mismatch_cosine=round(float(np.quantile(_genuine_cosines(faces), _MISMATCH_RATE)), 4),
+    )
+
+
+def write_statistics(statistics: Mapping[str, Mapping[str, SetStatistics]], path: Path) -> None:
+    """One line for each set, so that a change reads well in a diff."""
+    blocks = [
+        f' "{key}": {{\n' + ",\n".join(f"  {json.dumps(name)}: {json.dumps(asdict(one))}" for name, one in sets.items())
+        for key, sets in statistics.items()
+    ]
+    path.write_text("{\n" + "\n },\n".join(blocks) + "\n }\n}\n", encoding="utf-8")
+
+
+def _strangers_scores(
+    faces: FaceSet, recipe: Recipe, people: int, faces_each: int, rng: np.random.Generator
+) -> Floats | None:
+    """Best scores against many random galleries of that shape, or None if the set cannot fill one."""
+    enough = np.bincount(faces.people[faces.enrollable]) >= faces_each
+    if people > min(enough.sum(), len(np.unique(faces.people)) - 5):
+        return None
+    scores: list[Floats] = []
+    while sum(map(len, scores)) < _SCORES_A_CELL:
+        chosen = rng.choice(np.flatnonzero(enough), people, replace=False)
+        shuffled = rng.permutation(np.flatnonzero(faces.enrollable))
+        rows = np.concatenate([shuffled[faces.people[shuffled] == one][:faces_each] for one in chosen])
+        matcher = Matcher.fitted(recipe, faces.vectors[rows], faces.people[rows], np.arange(len(rows)))
+        strangers = rng.permutation(np.flatnonzero(~np.isin(faces.people, chosen)))
+        scores.append(best_scores(matcher, faces.vectors[strangers[: max(_STRANGERS_A_GALLERY, 5 * people)]])[1])
+    return np.concatenate(scores)
+
+
+def _genuine_cosines(faces: FaceSet) -> Floats:
+    groups = (unit_rows(faces.vectors[faces.enrollable & (faces.people == one)]) for one in np.unique(faces.people))
+    return np.concatenate([(group @ group.T)[np.triu_indices(len(group), 1)] for group in groups])

@@ -1,0 +1,1 @@
+"""The product's rules: enrol, decide, fit and swap models, erase, record events."""

@@ -1,0 +1,216 @@
+"""Keeps one gallery's snapshot in step with the database, and fits and swaps its model."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kcnrc.engine.matcher import Recipe
+from kcnrc.engine.priors import statistics_key
+from kcnrc.engine.thresholds import Census, Prior
+from kcnrc.errors import KcnrcError, Unavailable
+from kcnrc.gallery.model import Model
+from kcnrc.gallery.snapshot import Snapshot, recipe_of, settings_of
+from kcnrc.store import faces, galleries
+from kcnrc.store.cipher import Cipher, Damaged
+from kcnrc.store.database import Database
+from kcnrc.store.galleries import GalleryRow
+
+log = logging.getLogger(__name__)
+SMALL_GALLERY_FACES = 256  # Fitted in a blink, so no decision need use an old model.
+_UNUSABLE_DRIFT = 0.5
+_SLOW_TO_LOAD_FACES = 5000
+
+
+class GalleryChanged(Unavailable):
+    """The gallery changed under a request in a way that needs the request to start again."""
+
+    def __init__(self) -> None:
+        super().__init__("gallery_changed", "The gallery changed during the request; try again.")
+
+
+class _Tally:
+    """Counts faces by person, so that a census costs the same in a gallery of any size."""
+
+    def __init__(self, vectors: faces.Vectors) -> None:
+        self._counts = Counter(vectors.owners.tolist())
+        self._faces = len(vectors.owners)
+        self._squares = sum(count**2 for count in self._counts.values())
+
+    def count(self, person: int, step: int) -> None:
+        before = self._counts.pop(person, 0)
+        after = max(before + step, 0)
+        if after:
+            self._counts[person] = after
+        self._faces += after - before
+        self._squares += after**2 - before**2
+
+    def census(self) -> Census:
+        return Census(len(self._counts), self._faces, self._squares / max(self._faces, 1))
+
+
+@dataclass
+class _State:
+    snapshot: Snapshot
+    tally: _Tally
+    stored_version: int  # The model's own version, unless the stored one was damaged.
+
+
+class LiveGallery:
+    """Locks are taken in this order: fitting, the database's turn to write, changing."""
+
+    def __init__(self, database: Database, cipher: Cipher, priors: Mapping[str, Prior], row: GalleryRow) -> None:
+        self._database, self._cipher, self._priors = database, cipher, priors
+        self._key, self._epoch = row.key, row.epoch
+        self._state: _State | None = None
+        self._changing = threading.Lock()
+        self._fitting = threading.Lock()
+        self.fit_error: str | None = None
+        self.fit_seconds = 0.0
+
+    def current(self, row: GalleryRow) -> Snapshot:
+        """A snapshot with every change that the row knows of."""
+        state = self._state
+        if state and state.snapshot.revision >= row.revision and not self._needs_loading(state, row):
+            return state.snapshot
+        with self._changing:
+            state = self._state
+            if state is None or self._needs_loading(state, row) or not self._caught_up(state, row):
+                state = self._state = self._loaded()
+            return state.snapshot
+
+    def ready(self, row: GalleryRow, *, exact_if_small: bool = True) -> Snapshot:
+        """As `current`, with a model that is fit to decide on, even if that means fitting one first."""
+        snapshot = self.current(row)
+        unfitted = snapshot.census.faces > 0 and (snapshot.matcher is None or snapshot.drift > _UNUSABLE_DRIFT)
+        small = exact_if_small and snapshot.census.faces <= SMALL_GALLERY_FACES and not self.fit_error
+        if unfitted or (small and is_outdated(snapshot, row)):
+            try:
+                return self.refit(row)
+            except Unavailable:
+                if unfitted:
+                    raise
+        return snapshot
+
+    def refit(self, row: GalleryRow, *, force: bool = False) -> Snapshot:
+        """Returns once a model that saw all that the row knows of is serving. Requests go on meanwhile."""
+        with self._fitting:
+            while True:
+                latest = self._latest_row()
+                self.adopt_stored_model(latest)
+                snapshot = self.current(latest)
+                fresh = snapshot.model.revision >= row.revision and not has_other_recipe(snapshot, latest)
+                if fresh and not force and (snapshot.matcher or not snapshot.census.faces):
+                    return snapshot
+                force = not self._fit_and_swap() and force
+
+    def adopt_stored_model(self, row: GalleryRow) -> None:
+        """Swaps in a model that another replica fitted, without holding up requests."""
+        if self._state and self._state.stored_version < row.model_version:
+            state = self._loaded()
+            with self._changing:
+                if self._state.stored_version < state.stored_version:
+                    self._state = state
+
+    def _needs_loading(self, state: _State, row: GalleryRow) -> bool:
+        """A large gallery serves its old model until the new one has been loaded in the background."""
+        return state.stored_version < row.model_version and state.snapshot.census.faces < _SLOW_TO_LOAD_FACES
+
+    def _caught_up(self, state: _State, row: GalleryRow) -> bool:
+        """Applies the change log. False if the log no longer reaches back that far."""
+        snapshot = state.snapshot
+        if snapshot.revision >= row.revision:
+            return True
+        try:
+            with self._database.read() as connection:
+                changes = faces.changes_since(connection, self._cipher, self._key, snapshot.revision)
+        except Damaged:
+            return False
+        if not changes or changes[0].revision != snapshot.revision + 1:
+            return False
+        self._state = None  # If applying them fails halfway, the next request loads afresh.
+        matcher = snapshot.matcher
+        if matcher:
+            dictionary = matcher.dictionary
+            if added := [(one.vector, one.person, one.face) for one in changes if one.vector is not None]:
+                vectors, owners, keys = map(np.array, zip(*added, strict=True))
+                if vectors.shape[1] != len(matcher.space.centre):
+                    return False
+                dictionary = dictionary.extended(matcher.space(vectors), owners, keys)
+            if removed := [change.face for change in changes if not change.added]:
+                dictionary = dictionary.without(np.array(removed))
+            matcher = replace(matcher, dictionary=dictionary)
+        for change in changes:
+            state.tally.count(change.person, 1 if change.added else -1)
+        census = state.tally.census()
+        matcher = matcher if census.faces else None
+        state.snapshot = replace(snapshot, revision=changes[-1].revision, matcher=matcher, census=census)
+        self._state = state
+        return True
+
+    def _loaded(self) -> _State:
+        with self._database.snapshot() as connection:
+            row = self._same_gallery(galleries.get(connection, self._key))
+            vectors = faces.vectors_of_gallery(connection, self._cipher, self._key)
+            try:
+                stored = galleries.stored_model(connection, self._cipher, self._key)
+            except Damaged:
+                log.error("The stored model of gallery %s is damaged; a new one will be fitted.", row.id)
+                stored = None
+        model = Model.from_bytes(stored) if stored else Model(recipe=recipe_of(settings_of(row)))
+        tally = _Tally(vectors)
+        snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.census(), self._prior(row, model.recipe))
+        return _State(snapshot, tally, row.model_version)
+
+    def _fit_and_swap(self) -> bool:
+        """False if another replica published a model first."""
+        started = time.monotonic()
+        with self._database.snapshot() as connection:
+            row = self._same_gallery(galleries.get(connection, self._key))
+            vectors = faces.vectors_of_gallery(connection, self._cipher, self._key)
+        recipe, tally = recipe_of(settings_of(row)), _Tally(vectors)
+        prior, version = self._prior(row, recipe), row.model_version + 1
+        try:
+            model, matcher = Model.fit(vectors, tally.census(), recipe, prior, version=version, revision=row.revision)
+            with ExitStack() as until_swapped:
+                with self._database.write() as connection:
+                    if self._same_gallery(galleries.get(connection, self._key)).model_version != row.model_version:
+                        return False
+                    galleries.publish_model(connection, self._cipher, row, model.to_bytes())
+                    # A request that sees the new version now waits for the swap instead of loading it.
+                    until_swapped.enter_context(self._changing)
+                self._state = _State(Snapshot(row.revision, model, matcher, tally.census(), prior), tally, version)
+        except KcnrcError as error:
+            self.fit_error = error.detail
+            raise
+        except Exception as error:
+            log.exception("Fitting gallery %s failed; its old model still serves.", row.id)
+            self.fit_error = f"Fitting failed with {type(error).__name__}; the old model still serves."
+            raise Unavailable("fit_failed", self.fit_error) from error
+        self.fit_error, self.fit_seconds = None, time.monotonic() - started
+        return True
+
+    def _latest_row(self) -> GalleryRow:
+        with self._database.read() as connection:
+            return self._same_gallery(galleries.get(connection, self._key))
+
+    def _same_gallery(self, row: GalleryRow | None) -> GalleryRow:
+        if row is None or row.epoch != self._epoch:
+            raise GalleryChanged
+        return row
+
+    def _prior(self, row: GalleryRow, recipe: Recipe) -> Prior | None:
+        return self._priors.get(statistics_key(row.pipeline or "", recipe))
+
+
+def has_other_recipe(snapshot: Snapshot, row: GalleryRow) -> bool:
+    return snapshot.model.recipe != recipe_of(settings_of(row))
+
+
+def is_outdated(snapshot: Snapshot, row: GalleryRow) -> bool:
+    return snapshot.changes_since_fit > 0 or has_other_recipe(snapshot, row)

@@ -1,0 +1,87 @@
+"""What is fitted to a gallery, and its stored form: plain arrays in an npz file, with a JSON header."""
+
+import io
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+
+from kcnrc.engine.dictionary import Dictionary
+from kcnrc.engine.holdout import held_out_scores
+from kcnrc.engine.matcher import Matcher, Recipe, Space
+from kcnrc.engine.thresholds import Calibration, Census, Prior, threshold
+from kcnrc.store.faces import Vectors
+from kcnrc.store.tables import now
+
+FORMAT = 1
+_SAME_PERSON_RATE = 1e-3
+
+
+@dataclass(frozen=True)
+class Model:
+    version: int = 0
+    revision: int = 0  # Of the gallery, when it was fitted.
+    faces: int = 0
+    recipe: Recipe = field(default_factory=Recipe)
+    calibration: Calibration = field(default_factory=Calibration)
+    fitted_at: datetime | None = None
+    space: Space | None = None  # None if the gallery was empty.
+
+    @classmethod
+    def fit(
+        cls,
+        faces: Vectors,
+        census: Census,
+        recipe: Recipe,
+        prior: Prior | None,
+        *,
+        version: int,
+        revision: int,
+    ) -> tuple[Self, Matcher | None]:
+        if not census.faces:
+            return cls(version, revision, recipe=recipe, fitted_at=now()), None
+        same_person_above = threshold(_SAME_PERSON_RATE, census, Calibration(), prior)
+        calibration = Calibration.of(held_out_scores(recipe, faces.rows, faces.owners, same_person_above))
+        matcher = Matcher.fitted(recipe, faces.rows, faces.owners, faces.keys)
+        return cls(version, revision, census.faces, recipe, calibration, now(), matcher.space), matcher
+
+    @property
+    def age_seconds(self) -> float:
+        return (now() - self.fitted_at).total_seconds() if self.fitted_at else float("inf")
+
+    def matcher(self, faces: Vectors) -> Matcher | None:
+        if self.space is None or not len(faces.keys):
+            return None
+        return Matcher(self.recipe, self.space, Dictionary.of(self.space(faces.rows), faces.owners, faces.keys))
+
+    def to_bytes(self) -> bytes:
+        header = {
+            "format": FORMAT,
+            "version": self.version,
+            "revision": self.revision,
+            "faces": self.faces,
+            "recipe": asdict(self.recipe),
+            "calibration": asdict(self.calibration),
+            "fitted_at": self.fitted_at and self.fitted_at.isoformat(),
+        }
+        arrays = vars(self.space) if self.space else {}
+        file = io.BytesIO()
+        np.savez(file, allow_pickle=False, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with np.load(io.BytesIO(data), allow_pickle=False) as file:
+            arrays = dict(file)
+        header = json.loads(arrays.pop("header").tobytes())
+        return cls(
+            header["version"],
+            header["revision"],
+            header["faces"],
+            Recipe(**header["recipe"]),
+            Calibration(**header["calibration"]),
+            datetime.fromisoformat(header["fitted_at"]),
+            Space(**arrays) if arrays else None,
+        )

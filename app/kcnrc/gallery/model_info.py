@@ -1,0 +1,78 @@
+"""What a gallery's model is, and what its threshold rests on."""
+
+from kcnrc.gallery import erasure
+from kcnrc.gallery.service import Caller, Service
+from kcnrc.gallery.snapshot import Snapshot, settings_of
+from kcnrc.gallery.startup import CLASSIC_NOTICE
+from kcnrc.reasons import ADVICE
+from kcnrc.schemas.galleries import GallerySettings, ModelInfo, ThresholdBasis
+from kcnrc.store.galleries import GalleryRow
+
+_LOWEST_MEASURED_RATE = 0.001
+
+
+def current(service: Service, caller: Caller) -> ModelInfo:
+    def work(caller: Caller) -> ModelInfo:
+        return _describe(service, caller.gallery, service.live(caller.gallery).ready(caller.gallery))
+
+    return service.retrying(caller, work)
+
+
+def reload(service: Service, caller: Caller) -> ModelInfo:
+    def work(caller: Caller) -> ModelInfo:
+        snapshot = service.live(caller.gallery).refit(caller.gallery)
+        with service.database.write() as connection:
+            caller.record(connection, "model.reloaded", version=snapshot.model.version)
+        erasure.finish(service, caller.gallery, snapshot)
+        return _describe(service, caller.gallery, snapshot)
+
+    return service.retrying(caller, work)
+
+
+def _describe(service: Service, row: GalleryRow, snapshot: Snapshot) -> ModelInfo:
+    settings, features = settings_of(row), service.features(row)
+    threshold, verify_threshold = snapshot.threshold(settings), snapshot.verify_threshold(settings)
+    return ModelInfo(
+        gallery=row.id,
+        version=snapshot.model.version,
+        features=features,
+        pipeline=row.pipeline or service.catalogue.version(features),
+        method=snapshot.model.recipe.method,
+        people=snapshot.census.people,
+        faces=snapshot.census.faces,
+        threshold=threshold and round(threshold, 5),
+        verify_threshold=verify_threshold and round(verify_threshold, 5),
+        false_accept_rate=settings.false_accept_rate,
+        threshold_basis=_basis(snapshot, settings),
+        fitted_at=snapshot.model.fitted_at,
+        changes_since_fit=snapshot.changes_since_fit,
+        erasure_pending=erasure.is_pending(service, row),
+        fit_error=service.live(row).fit_error,
+        notice=CLASSIC_NOTICE.format(id=row.id) if features == "classic" else None,
+    )
+
+
+def _basis(snapshot: Snapshot, settings: GallerySettings) -> ThresholdBasis:
+    prior, own, census = snapshot.prior, snapshot.model.calibration, snapshot.census
+    basis = ThresholdBasis(source="none", summary="", shipped_sets=[], held_out_people=0, extrapolated=[])
+    if settings.threshold is not None:
+        basis.source, basis.summary = "manual", "Set by hand; false_accept_rate is not enforced."
+        return basis
+    if snapshot.threshold(settings) is None:
+        basis.summary = ADVICE["no_threshold" if census.faces else "empty_gallery"]
+        return basis
+    basis.source = "gallery" if prior is None else "shipped_and_gallery" if own.people else "shipped"
+    basis.shipped_sets, basis.held_out_people = list(prior.sets) if prior else [], own.people
+    sources = [f"strangers' scores on {', '.join(prior.sets)}"] if prior else []
+    sources += [f"{own.people} people scored as strangers against this gallery"] if own.people else []
+    basis.summary = f"Rests on {' and on '.join(sources)}."
+    measured_rate = min(_LOWEST_MEASURED_RATE if prior else 1, 1 / max(own.worth, 1))
+    if settings.false_accept_rate < measured_rate:
+        basis.extrapolated.append(f"Rates under {measured_rate:.2g} were not measured.")
+    if prior and census.people > prior.largest_gallery:
+        basis.extrapolated.append(f"The shipped statistics end at {prior.largest_gallery} people.")
+    if own.people and census.faces > 1.3 * own.gallery_faces:
+        basis.extrapolated.append(f"The gallery's own scores were measured among {own.gallery_faces:.0f} faces.")
+    if snapshot.changes_since_fit:
+        basis.extrapolated.append(f"{snapshot.changes_since_fit} faces changed since the fit; a margin covers them.")
+    return basis

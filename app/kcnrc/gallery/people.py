@@ -1,0 +1,130 @@
+"""Reading, changing and erasing people and their faces."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kcnrc.errors import Forbidden, InvalidInput, NotFound
+from kcnrc.gallery.erasure import finish_if_quick
+from kcnrc.gallery.service import Caller, Service
+from kcnrc.schemas.common import Page
+from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields
+from kcnrc.store import faces, people
+from kcnrc.store.faces import FaceRow
+from kcnrc.store.keys import KeyRow
+from kcnrc.store.people import PersonRow
+
+
+def page(service: Service, caller: Caller, *, search: str, after: int, limit: int) -> Page[Person]:
+    """`search` is looked for in ids and names, whatever their case."""
+    gallery, needle = caller.gallery.key, search.casefold()
+    with service.database.snapshot() as connection:
+        if needle:
+            everyone = people.walk(connection, service.cipher, gallery)
+            found = [one for one in everyone if needle in f"{one.id}\n{one.name or ''}".casefold()]
+            total, rows = len(found), [one for one in found if one.key > after][: limit + 1]
+        else:
+            total = people.count(connection, gallery)
+            rows = list(
+                islice(people.walk(connection, service.cipher, gallery, after=after, batch=limit + 1), limit + 1)
+            )
+        items = described(connection, rows[:limit])
+    return Page(items=items, total=total, next=str(rows[limit - 1].key) if len(rows) > limit else None)
+
+
+def get(service: Service, caller: Caller, person_id: str) -> Person:
+    with service.database.snapshot() as connection:
+        return described(connection, [existing(service, connection, caller, person_id)])[0]
+
+
+def update(service: Service, caller: Caller, person_id: str, fields: PersonFields) -> Person:
+    with service.database.write() as connection:
+        person = changed(existing(service, connection, caller, person_id), fields.given(), caller.key)
+        people.save(connection, service.cipher, caller.gallery.key, person)
+        standing = fields.model_dump(mode="json", include=fields.model_fields_set - {"name", "metadata", "consent"})
+        caller.record(connection, "person.updated", person.key, fields=sorted(fields.given()), **standing)
+        return described(connection, [person])[0]
+
+
+def erase(service: Service, caller: Caller, person_id: str) -> Erasure:
+    with service.database.write() as connection:
+        person = existing(service, connection, caller, person_id)
+        count = remove(connection, caller.gallery.key, person.key)
+        caller.record(connection, "person.erased", person.key, faces=count)
+    return Erasure(erasure=finish_if_quick(service, caller.gallery), faces=count)
+
+
+def remove(connection: Connection, gallery: int, person: int) -> int:
+    """Returns how many faces went with the person."""
+    theirs = faces.of_people(connection, [person])
+    faces.remove(connection, gallery, theirs)
+    people.remove(connection, person)
+    return len(theirs)
+
+
+def get_face(service: Service, caller: Caller, person_id: str, face_id: str) -> FaceInfo:
+    with service.database.snapshot() as connection:
+        return _face_info(_existing_face(service, connection, caller, person_id, face_id))
+
+
+def get_crop(service: Service, caller: Caller, person_id: str, face_id: str) -> bytes:
+    with service.database.snapshot() as connection:
+        face = _existing_face(service, connection, caller, person_id, face_id)
+        if jpeg := faces.crop(connection, service.cipher, face.key):
+            return jpeg
+    raise NotFound("crop_not_found", "No image is stored for this face.")
+
+
+def erase_face(service: Service, caller: Caller, person_id: str, face_id: str) -> Erasure:
+    with service.database.write() as connection:
+        face = _existing_face(service, connection, caller, person_id, face_id)
+        faces.remove(connection, caller.gallery.key, [face])
+        caller.record(connection, "face.erased", face.person, faces=[face.id])
+    return Erasure(erasure=finish_if_quick(service, caller.gallery), faces=1)
+
+
+def changed(person: PersonRow, updates: dict[str, Any], key: KeyRow) -> PersonRow:
+    after = replace(person, **updates)
+    if after.valid_from and after.valid_until and after.valid_until <= after.valid_from:
+        raise InvalidInput("invalid_field", "valid_until: must be later than valid_from.")
+    if person.key and key.role != "admin" and (field := _widened(person, after)):
+        raise Forbidden("role_required", f"{field}: only an `admin` key may make this change to an enrolled person.")
+    return after
+
+
+def existing(service: Service, connection: Connection, caller: Caller, person_id: str) -> PersonRow:
+    if person := people.find(connection, service.cipher, caller.gallery.key, person_id):
+        return person
+    raise NotFound("person_not_found", "person_id: nobody has that id in this gallery; ids are case-sensitive.")
+
+
+def described(connection: Connection, rows: list[PersonRow]) -> list[Person]:
+    theirs: dict[int, list[FaceInfo]] = {row.key: [] for row in rows}
+    for face in faces.of_people(connection, theirs):
+        theirs[face.person].append(_face_info(face))
+    return [Person(**vars(row), faces=theirs[row.key]) for row in rows]
+
+
+def _widened(before: PersonRow, after: PersonRow) -> str | None:
+    widened = {
+        "active": after.active and not before.active,
+        "groups": not set(after.groups) <= set(before.groups),
+        "valid_from": before.valid_from and (not after.valid_from or after.valid_from < before.valid_from),
+        "valid_until": before.valid_until and (not after.valid_until or after.valid_until > before.valid_until),
+        "retain_until": after.retain_until != before.retain_until,  # Later widens; earlier erases.
+    }
+    return next((name for name, is_wider in widened.items() if is_wider), None)
+
+
+def _existing_face(service: Service, connection: Connection, caller: Caller, person_id: str, face_id: str) -> FaceRow:
+    person = existing(service, connection, caller, person_id)
+    for face in faces.of_people(connection, [person.key]):
+        if face.id == face_id:
+            return face
+    raise NotFound("face_not_found", "face_id: this person has no face with that id.")
+
+
+def _face_info(face: FaceRow) -> FaceInfo:
+    return FaceInfo(id=face.id, created_at=face.created_at)

@@ -1,0 +1,107 @@
+"""Background work: writing events, refitting, and finishing erasures."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from kcnrc.errors import KcnrcError
+from kcnrc.gallery import erasure
+from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
+from kcnrc.gallery.service import Service
+from kcnrc.gallery.snapshot import REFIT_DRIFT, Snapshot
+from kcnrc.store import galleries
+from kcnrc.store.galleries import GalleryRow
+
+log = logging.getLogger(__name__)
+_TICK_S = 0.25
+_PAUSE_AFTER_FAILURE_S = 3
+_QUIET_S = 1.0
+_QUIET_FITS = 10  # A gallery that is slow to fit waits longer, so that fitting takes a tenth of a core at most.
+
+
+class Upkeep:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._stopping = threading.Event()
+        self._last_change: dict[int, tuple[int, float]] = {}  # Revision and time, by gallery.
+        self._fit_not_before: dict[int, float] = {}
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        chores = (self._service.events.flush, self._tend_galleries)
+        threads = [threading.Thread(target=self._repeat, args=(chore,), daemon=True) for chore in chores]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            for thread in threads:
+                thread.join(timeout=5)  # A long fit can be dropped; it is stored whole or not at all.
+            self._try(self._service.events.flush)
+
+    def _repeat(self, chore: Callable[[], None]) -> None:
+        pause = _TICK_S
+        while not self._stopping.wait(pause):
+            pause = _TICK_S if self._try(chore) else _PAUSE_AFTER_FAILURE_S
+
+    def _try(self, chore: Callable[..., None], *arguments: object) -> bool:
+        try:
+            chore(*arguments)
+        except KcnrcError as error:
+            log.warning("Background work will be tried again: %s", error.detail)
+        except Exception:
+            log.exception("Background work failed, and will be tried again.")
+        else:
+            return True
+        return False
+
+    def _tend_galleries(self) -> None:
+        with self._service.database.read() as connection:
+            rows = galleries.every(connection)
+        self._service.forget_all_but(rows)
+        for row in rows:
+            if time.monotonic() >= self._fit_not_before.get(row.key, 0) and not self._try(self._tend, row):
+                self._fit_not_before[row.key] = time.monotonic() + _PAUSE_AFTER_FAILURE_S
+
+    def _tend(self, row: GalleryRow) -> None:
+        live = self._service.live(row)
+        live.adopt_stored_model(row)
+        snapshot = live.current(row)
+        if self._fit_is_due(row, snapshot, live.fit_seconds):
+            with self._lease(row, timedelta(seconds=20 + snapshot.census.faces / 2000)) as granted:
+                if granted:
+                    snapshot = live.refit(row)
+        erasure.finish(self._service, row, snapshot)
+
+    def _fit_is_due(self, row: GalleryRow, snapshot: Snapshot, fit_seconds: float) -> bool:
+        revision, since = self._last_change.get(row.key, (-1, 0.0))
+        if revision != row.revision:
+            since = time.monotonic()
+            self._last_change[row.key] = row.revision, since
+        if not is_outdated(snapshot, row):
+            return False
+        patience = _QUIET_S + _QUIET_FITS * fit_seconds
+        drifted = snapshot.drift >= REFIT_DRIFT and snapshot.census.faces > SMALL_GALLERY_FACES
+        # An erasure does not wait for quiet, which a busy gallery might never have.
+        erased = row.erased_revision > snapshot.model.revision and snapshot.model.age_seconds > patience
+        return drifted or erased or has_other_recipe(snapshot, row) or time.monotonic() - since > patience
+
+    @contextmanager
+    def _lease(self, row: GalleryRow, duration: timedelta) -> Iterator[bool]:
+        """Only saves replicas from doing the same work twice; nothing depends on it for being right."""
+        database = self._service.database
+        if database.file:
+            yield True
+            return
+        with database.write() as connection:
+            granted = galleries.take_lease(connection, row.key, duration)
+        try:
+            yield granted
+        finally:
+            if granted:
+                with database.write() as connection:
+                    galleries.set_lease(connection, row.key, None)

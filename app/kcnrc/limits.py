@@ -1,0 +1,14 @@
+"""The stated limits on input. docs/api.md lists them."""
+
+BODY_BYTES = 64 * 2**20
+PLAIN_BODY_BYTES = 256 * 2**10  # For requests that carry no faces.
+# A baseline JPEG can be decoded at an eighth of its size, so a phone's 200 megapixels cost little memory.
+JPEG_PIXELS = 210_000_000
+OTHER_PIXELS = 52_000_000
+IMAGES_PER_ENROLMENT = 32
+FRAMES_PER_ATTEMPT = 5
+JSON_DEPTH = 16
+JSON_VALUES = 200_000
+METADATA_BYTES = 16 * 2**10
+VECTOR_LENGTH = 4096
+TEXT_LENGTH = 200

@@ -1,0 +1,84 @@
+"""Field types and envelopes that every part of the API shares."""
+
+import json
+import re
+import unicodedata
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+
+from kcnrc import limits
+
+T = TypeVar("T")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def _plain_text(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("must hold no control characters")
+    return unicodedata.normalize("NFC", text)
+
+
+def _identifier(text: str) -> str:
+    if text in (".", "..") or not text.strip():
+        raise ValueError("must not be blank, '.' or '..'")
+    if len(text) > limits.TEXT_LENGTH:  # Normalising can lengthen it.
+        raise ValueError(f"must have at most {limits.TEXT_LENGTH} characters")
+    return text
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1900 <= moment.year <= 9999:
+        raise ValueError("must not be before the year 1900")
+    # Payroll systems write "never" as the last day of 9999, which some offsets push past what can be stored.
+    return min(moment, datetime(9999, 12, 30, tzinfo=UTC)).astimezone(UTC)
+
+
+def _small_json(value: dict[str, Any]) -> dict[str, Any]:
+    try:
+        size = len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
+    except ValueError:
+        raise ValueError("must hold only finite numbers and valid Unicode") from None
+    if size > limits.METADATA_BYTES:
+        raise ValueError(f"must be at most {limits.METADATA_BYTES} bytes of JSON")
+    return value
+
+
+Text = Annotated[str, StringConstraints(max_length=limits.TEXT_LENGTH), AfterValidator(_plain_text)]
+Identifier = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=limits.TEXT_LENGTH),
+    AfterValidator(_plain_text),
+    AfterValidator(_identifier),
+]
+Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Metadata = Annotated[dict[str, Any], AfterValidator(_small_json)]
+
+
+class Input(BaseModel):
+    """Unknown fields are refused: a misspelt `valid_until` must not admit a visitor for ever."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    total: int
+    next: str | None = Field(default=None, description="Send as `cursor` for the next page; null on the last.")
+
+
+class Problem(BaseModel):
+    """An RFC 9457 problem document."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str = "about:blank"
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    code: str = Field(examples=["unreadable_image"])
+    detail: str = Field(examples=["image is damaged or cut short; send the whole file again."])

@@ -1,0 +1,75 @@
+"""People, their faces, and enrolment."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from kcnrc.reasons import Reason
+from kcnrc.schemas.common import Identifier, Input, Metadata, Moment, Text
+
+
+class PersonFields(Input):
+    """Omitted fields stay as they are."""
+
+    name: Text | None = Field(default=None, examples=["Night porter"])
+    metadata: Metadata = Field(default_factory=dict, examples=[{"department": "Facilities"}])
+    active: bool = True
+    groups: list[Identifier] = Field(default_factory=list, max_length=100, examples=[["staff"]])
+    valid_from: Moment | None = None
+    valid_until: Moment | None = Field(default=None, description="Exclusive.")
+    consent: Text | None = Field(default=None, description="A reference to this person's consent.")
+    retain_until: Moment | None = Field(default=None, description="When the person is erased.")
+
+
+class EnrolFields(PersonFields):
+    person_id: Identifier = Field(examples=["e1042"])
+    allow_lookalike: bool = Field(default=False, description="Enrol a face that matches someone else.")
+    allow_mismatch: bool = Field(default=False, description="Enrol a face unlike this person's others.")
+
+
+class FaceInfo(BaseModel):
+    id: str
+    created_at: datetime
+
+
+class Person(BaseModel):
+    id: str
+    name: str | None
+    metadata: Metadata
+    active: bool
+    groups: list[str]
+    valid_from: datetime | None
+    valid_until: datetime | None
+    consent: str | None
+    retain_until: datetime | None
+    created_at: datetime
+    faces: list[FaceInfo]
+
+
+class EnrolledFace(BaseModel):
+    id: str
+    index: int = Field(description="The image's place in the request.")
+    new: bool = Field(description="False if this person already had this image.")
+
+
+class Rejection(BaseModel):
+    index: int
+    reason: Reason | Literal["empty_image", "unreadable_image"]
+    detail: str
+
+
+class Enrolment(BaseModel):
+    person_id: str = Field(examples=["e1042"])
+    features: str = Field(examples=["sface"])
+    faces: list[EnrolledFace]
+    rejected: list[Rejection]
+    notice: str | None = None
+
+
+class Erasure(BaseModel):
+    erasure: Literal["complete", "pending"] = Field(
+        description="Matches have stopped either way. `pending` lasts until `erasure_pending` in "
+        "GET /v1/model is false."
+    )
+    faces: int

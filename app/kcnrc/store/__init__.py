@@ -1,0 +1,1 @@
+"""Tables, migrations and encryption, for SQLite and PostgreSQL through one code path."""

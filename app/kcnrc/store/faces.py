@@ -1,0 +1,171 @@
+"""Faces, their crops, and the change log that tells every process of each one added or removed."""
+
+import logging
+import uuid
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
+
+from kcnrc.arrays import Floats, Ints
+from kcnrc.store.cipher import Cipher, Damaged
+from kcnrc.store.tables import changes, crops, faces, galleries
+
+log = logging.getLogger(__name__)
+_BATCH = 5000
+_VECTOR_TYPE = np.dtype("<f4")
+_DESCRIBE: Select[*tuple[Any, ...]] = select(
+    *faces.c["key", "id", "person", "source_digest", "created_at"], faces.c.vector.is_not(None)
+)
+_OF_PEOPLE = _DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key)
+_VECTORS = select(*faces.c["key", "person", "vector"]).where(faces.c.vector.is_not(None)).order_by(faces.c.key)
+_INSERT = insert(faces).returning(faces.c.key)
+_ADVANCE = (
+    update(galleries)
+    .where(galleries.c.key == bindparam("gallery"))
+    .values(revision=galleries.c.revision + bindparam("steps"))
+    .returning(galleries.c.revision)
+)
+_CHANGES: Select[*tuple[Any, ...]] = (
+    select(*changes.c["revision", "face", "person", "added"], faces.c.vector)
+    .outerjoin(faces, faces.c.key == changes.c.face)
+    .where(changes.c.gallery == bindparam("gallery"), changes.c.revision > bindparam("revision"))
+    .order_by(changes.c.revision)
+)
+
+
+@dataclass(frozen=True)
+class FaceRow:
+    key: int
+    id: str
+    person: int
+    source_digest: bytes
+    created_at: datetime
+    has_vector: bool
+
+
+@dataclass(frozen=True)
+class NewFace:
+    source_digest: bytes
+    vector: Floats
+    crop: bytes | None
+
+
+@dataclass(frozen=True)
+class Vectors:
+    keys: Ints
+    owners: Ints
+    rows: Floats
+
+
+@dataclass(frozen=True)
+class Change:
+    revision: int
+    face: int
+    person: int
+    added: bool
+    vector: Floats | None  # None once the face is gone.
+
+
+def of_people(connection: Connection, people: Collection[int]) -> list[FaceRow]:
+    return [FaceRow(*row) for row in connection.execute(_OF_PEOPLE, {"people": list(people)})]
+
+
+def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: Sequence[NewFace]) -> list[str]:
+    ids, keys = [str(uuid.uuid4()) for _ in new], []
+    for face_id, face in zip(ids, new, strict=True):
+        values = {"id": face_id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
+        values["vector"] = seal_vector(cipher, face.vector, person)
+        keys.append(connection.execute(_INSERT, values).scalar_one())
+        if face.crop:
+            jpeg = cipher.seal(face.crop, crop_context(keys[-1]))
+            connection.execute(insert(crops), {"face": keys[-1], "jpeg": jpeg})
+    _log(connection, gallery, [(key, person) for key in keys], added=True)
+    return ids
+
+
+def remove(connection: Connection, gallery: int, gone: Sequence[FaceRow]) -> None:
+    if gone:
+        connection.execute(delete(faces).where(faces.c.key == bindparam("gone")), [{"gone": f.key} for f in gone])
+        _log(connection, gallery, [(face.key, face.person) for face in gone if face.has_vector], added=False)
+        erased = update(galleries).where(galleries.c.key == gallery)
+        connection.execute(erased.values(erased_revision=galleries.c.revision))
+
+
+def crop(connection: Connection, cipher: Cipher, face: int) -> bytes | None:
+    sealed = connection.scalar(select(crops.c.jpeg).where(crops.c.face == face))
+    return None if sealed is None else cipher.open(sealed, crop_context(face))
+
+
+def remove_crops(connection: Connection, gallery: int) -> None:
+    connection.execute(delete(crops).where(crops.c.face.in_(select(faces.c.key).where(faces.c.gallery == gallery))))
+
+
+def count(connection: Connection, gallery: int) -> int:
+    return connection.execute(select(func.count()).where(faces.c.gallery == gallery)).scalar_one()
+
+
+def vectors_of_person(connection: Connection, cipher: Cipher, person: int) -> list[Floats]:
+    rows = connection.execute(_VECTORS.where(faces.c.person == person))
+    return [open_vector(cipher, row.vector, person) for row in rows]
+
+
+def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> Vectors:
+    """Needs a snapshot. A damaged face is left out, so that it does not shut the whole gallery."""
+    total = count(connection, gallery)
+    keys, owners, rows = np.empty(total, np.int64), np.empty(total, np.int64), np.empty((0, 0), np.float32)
+    statement, after, filled = _VECTORS.where(faces.c.gallery == gallery).limit(_BATCH), 0, 0
+    while batch := connection.execute(statement.where(faces.c.key > after)).all():
+        after, opened = batch[-1].key, []
+        for key, person, sealed in batch:
+            try:
+                opened.append((key, person, cipher.open(sealed, vector_context(person))))
+            except Damaged:
+                log.error("The stored face with key %d is damaged and is left out; enrol it again.", key)
+        if opened:
+            batch_keys, batch_owners, plain = zip(*opened, strict=True)
+            block = np.frombuffer(b"".join(plain), _VECTOR_TYPE).reshape(len(opened), -1)
+            rows = rows if filled else np.empty((total, block.shape[1]), np.float32)
+            span, filled = slice(filled, filled + len(opened)), filled + len(opened)
+            keys[span], owners[span], rows[span] = batch_keys, batch_owners, block
+    return Vectors(keys[:filled], owners[:filled], rows[:filled])
+
+
+def changes_since(connection: Connection, cipher: Cipher, gallery: int, revision: int) -> list[Change]:
+    return [
+        Change(revision, face, person, added, open_vector(cipher, sealed, person) if added and sealed else None)
+        for revision, face, person, added, sealed in connection.execute(
+            _CHANGES, {"gallery": gallery, "revision": revision}
+        )
+    ]
+
+
+def seal_vector(cipher: Cipher, vector: Floats, person: int) -> bytes:
+    return cipher.seal(vector.astype(_VECTOR_TYPE).tobytes(), vector_context(person))
+
+
+def open_vector(cipher: Cipher, sealed: bytes, person: int) -> Floats:
+    return np.frombuffer(cipher.open(sealed, vector_context(person)), _VECTOR_TYPE)
+
+
+def vector_context(person: int) -> bytes:
+    return b"vector %d" % person
+
+
+def crop_context(face: int) -> bytes:
+    return b"crop %d" % face
+
+
+def _log(connection: Connection, gallery: int, faces_and_people: list[tuple[int, int]], *, added: bool) -> None:
+    if not faces_and_people:
+        return
+    steps = len(faces_and_people)
+    first = connection.execute(_ADVANCE, {"gallery": gallery, "steps": steps}).scalar_one() - steps + 1
+    rows = [
+        {"gallery": gallery, "revision": revision, "face": face, "person": person, "added": added}
+        for revision, (face, person) in enumerate(faces_and_people, first)
+    ]
+    connection.execute(insert(changes), rows)

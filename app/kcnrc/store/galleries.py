@@ -1,0 +1,97 @@
+"""Gallery rows, and each one's stored model."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
+
+from kcnrc.store.cipher import Cipher
+from kcnrc.store.tables import changes, galleries, models, now
+
+_BY_KEY = select(galleries).where(galleries.c.key == bindparam("key"))
+
+
+@dataclass(frozen=True)
+class GalleryRow:
+    key: int
+    id: str
+    epoch: str
+    features: str | None
+    pipeline: str | None
+    next_features: str | None
+    switch_error: str | None
+    settings: dict[str, Any]
+    revision: int
+    model_version: int
+    erased_revision: int
+    leased_until: datetime | None
+    created_at: datetime
+
+
+def new_epoch() -> str:
+    return secrets.token_hex(8)
+
+
+def get(connection: Connection, key: int) -> GalleryRow | None:
+    row = connection.execute(_BY_KEY, {"key": key}).one_or_none()
+    return None if row is None else GalleryRow(*row)
+
+
+def find(connection: Connection, gallery_id: str) -> GalleryRow | None:
+    row = connection.execute(select(galleries).where(galleries.c.id == gallery_id)).one_or_none()
+    return None if row is None else GalleryRow(*row)
+
+
+def every(connection: Connection) -> list[GalleryRow]:
+    return [GalleryRow(*row) for row in connection.execute(select(galleries).order_by(galleries.c.key))]
+
+
+def add(connection: Connection, gallery_id: str, **values: Any) -> GalleryRow:
+    statement = insert(galleries).values(id=gallery_id, epoch=new_epoch(), **values).returning(galleries)
+    return GalleryRow(**connection.execute(statement).mappings().one())
+
+
+def change(connection: Connection, key: int, **values: Any) -> GalleryRow:
+    statement = update(galleries).where(galleries.c.key == key).values(values).returning(galleries)
+    return GalleryRow(**connection.execute(statement).mappings().one())
+
+
+def remove(connection: Connection, key: int) -> None:
+    connection.execute(delete(galleries).where(galleries.c.key == key))
+
+
+def take_lease(connection: Connection, key: int, duration: timedelta) -> bool:
+    free = or_(galleries.c.leased_until.is_(None), galleries.c.leased_until < now())
+    statement = update(galleries).where(galleries.c.key == key, free).values(leased_until=now() + duration)
+    return connection.execute(statement).rowcount == 1
+
+
+def set_lease(connection: Connection, key: int, until: datetime | None) -> None:
+    connection.execute(update(galleries).where(galleries.c.key == key).values(leased_until=until))
+
+
+def stored_model(connection: Connection, cipher: Cipher, gallery: int) -> bytes | None:
+    sealed = connection.scalar(select(models.c.arrays).where(models.c.gallery == gallery))
+    return None if sealed is None else cipher.open(sealed, model_context(gallery))
+
+
+def publish_model(connection: Connection, cipher: Cipher, gallery: GalleryRow, arrays: bytes) -> None:
+    """Stores the model fitted to the gallery as that row saw it, as the row's next version."""
+    mine = models.c.gallery == gallery.key
+    # The log reaches back to the model before, for replicas that still serve that one.
+    previous = connection.scalar(delete(models).where(mine).returning(models.c.revision)) or 0
+    connection.execute(delete(changes).where(changes.c.gallery == gallery.key, changes.c.revision <= previous))
+    sealed = cipher.seal(arrays, model_context(gallery.key))
+    connection.execute(insert(models).values(gallery=gallery.key, revision=gallery.revision, arrays=sealed))
+    change(connection, gallery.key, model_version=gallery.model_version + 1)
+
+
+def drop_model(connection: Connection, gallery: int) -> None:
+    connection.execute(delete(models).where(models.c.gallery == gallery))
+    connection.execute(delete(changes).where(changes.c.gallery == gallery))
+
+
+def model_context(gallery: int) -> bytes:
+    return b"model %d" % gallery

@@ -1,0 +1,160 @@
+"""The schema. `key` columns are internal and never reused; `id` columns are what users see."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+_Key = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only in an INTEGER column.
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _numbered(name: str, *columns: Any) -> Table:
+    return Table(name, metadata, Column("key", _Key, primary_key=True), *columns, sqlite_autoincrement=True)
+
+
+def _owned_by(table: str, name: str, **options: Any) -> Column[int]:
+    return Column(name, _Key, ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+keyring = _numbered("keyring", _required("salt", LargeBinary), _required("sealed", LargeBinary))
+
+galleries = _numbered(
+    "galleries",
+    _required("id", Text, unique=True),
+    _required("epoch", Text),  # Replaced when the change log cannot describe a change.
+    Column("features", Text),  # Null until the first face, unless it was chosen.
+    Column("pipeline", Text),
+    Column("next_features", Text),
+    Column("switch_error", Text),
+    _required("settings", JSON),
+    _required("revision", BigInteger, default=0),
+    _required("model_version", BigInteger, default=0),
+    _required("erased_revision", BigInteger, default=0),
+    Column("leased_until", UtcDateTime),  # While one replica does the gallery's background work.
+    _required("created_at", UtcDateTime, default=now),
+)
+
+people = _numbered(
+    "people",
+    _owned_by("galleries", "gallery"),
+    _required("id_digest", LargeBinary),
+    _required("profile", LargeBinary),  # Sealed: id, name, metadata and consent.
+    _required("active", Boolean),
+    _required("groups", JSON),
+    Column("valid_from", UtcDateTime),
+    Column("valid_until", UtcDateTime),
+    Column("retain_until", UtcDateTime, index=True),
+    _required("created_at", UtcDateTime, default=now),
+    UniqueConstraint("gallery", "id_digest", name="uq_people_id"),
+    Index("ix_people_gallery", "gallery", "key"),
+)
+
+faces = _numbered(
+    "faces",
+    _required("id", Text, unique=True),
+    _required("gallery", _Key),
+    _owned_by("people", "person", index=True),
+    _required("source_digest", LargeBinary),
+    Column("vector", LargeBinary),  # Sealed. Null if the gallery's features found no face in the crop.
+    _required("created_at", UtcDateTime, default=now),
+    Index("ix_faces_gallery", "gallery", "key"),
+)
+
+# Apart from `faces`, so that loading a gallery reads no image.
+crops = Table("crops", metadata, _owned_by("faces", "face", primary_key=True), _required("jpeg", LargeBinary))
+
+next_vectors = Table(
+    "next_vectors",
+    metadata,
+    _owned_by("faces", "face", primary_key=True),
+    _required("pipeline", Text),
+    Column("vector", LargeBinary),
+)
+
+strangers = _numbered("strangers", _owned_by("galleries", "gallery", index=True), _required("vector", LargeBinary))
+
+changes = Table(
+    "changes",
+    metadata,
+    _owned_by("galleries", "gallery", primary_key=True),
+    _required("revision", BigInteger, primary_key=True),
+    _required("face", _Key),
+    _required("person", _Key),
+    _required("added", Boolean),
+)
+
+models = Table(
+    "models",
+    metadata,
+    _owned_by("galleries", "gallery", primary_key=True),
+    _required("revision", BigInteger),
+    _required("arrays", LargeBinary),
+)
+
+keys = _numbered(
+    "keys",
+    _required("id", Text, unique=True),
+    _required("digest", LargeBinary, unique=True),
+    _required("name", Text),
+    _required("role", Text),
+    Column("galleries", JSON(none_as_null=True)),
+    _required("home_gallery", Text),
+    Column("allowed_groups", JSON(none_as_null=True)),
+    _required("rotation", Integer, default=0),
+    _required("from_environment", Boolean, default=False),
+    _required("created_at", UtcDateTime, default=now),
+    Column("revoked_at", UtcDateTime),
+)
+
+events = _numbered(
+    "events",
+    _required("id", Text, unique=True),
+    _required("time", UtcDateTime, index=True),
+    _required("type", Text),
+    Column("gallery", Text),
+    Column("key_id", Text),
+    Column("person", _Key, index=True),  # No foreign key: events outlive people, without their names.
+    Column("decision", Text),
+    Column("reason", Text),
+    Column("score", Double),
+    Column("threshold", Double),
+    Column("model_version", BigInteger),
+    Column("detail", JSON(none_as_null=True)),
+)

@@ -1,0 +1,1 @@
+"""Bytes to vectors: decode, detect, align, judge quality, embed."""

@@ -1,0 +1,99 @@
+"""The kinds of features on offer, and their pipelines, each built once."""
+
+import threading
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from kcnrc.errors import Unavailable
+from kcnrc.vision import weights
+from kcnrc.vision.cards import EmbedderCard, WeightsCard, detector_card, embedder_cards
+from kcnrc.vision.cascade import Cascade
+from kcnrc.vision.decode import Picture
+from kcnrc.vision.descriptor import gradient_descriptor, pixel_descriptor
+from kcnrc.vision.embedders import BoxEmbedder, NetworkEmbedder
+from kcnrc.vision.pipeline import Pipeline
+from kcnrc.vision.yunet import YuNet
+
+# Raise these with any change to the vectors, and regenerate the shipped statistics.
+_NETWORK_VERSION = 1
+_WEIGHT_FREE_VERSION = 1
+_DESCRIPTORS = {"classic": gradient_descriptor, "pixels": pixel_descriptor}
+VECTORS = "vectors"
+
+
+class Catalogue:
+    def __init__(self, models_dir: Path, spare_dir: Path | None = None) -> None:
+        """Downloads go to `spare_dir` if the models folder is read-only."""
+        cv2.setNumThreads(1)  # Requests, not rows of pixels, are what runs in parallel.
+        self._folders = [models_dir] + ([spare_dir] if spare_dir else [])
+        self._pipelines: dict[str, Pipeline] = {}
+        self._yunet: YuNet | None = None
+        self._building = threading.Lock()
+
+    def names(self) -> list[str]:
+        return sorted({*_DESCRIPTORS, VECTORS, *embedder_cards(self._folders[0])})
+
+    def version(self, features: str) -> str:
+        """Known without the weights."""
+        if features == VECTORS:
+            return VECTORS
+        if features in _DESCRIPTORS:
+            return f"{features}/{_WEIGHT_FREE_VERSION}"
+        if features in self._pipelines:
+            return self._pipelines[features].version
+        return f"{features}/{_NETWORK_VERSION}/{self._card(features).fingerprint}"
+
+    def pipeline(self, features: str) -> Pipeline:
+        """Warm and ready. Never downloads."""
+        if features not in self._pipelines:
+            with self._building:
+                if features not in self._pipelines:
+                    self._pipelines[features] = _warmed(self._build(features))
+        return self._pipelines[features]
+
+    def pull(self, features: str, *, download: bool = True, replace_damaged: bool = False) -> list[Path]:
+        """The features' weights, downloading whichever are missing."""
+        if features == VECTORS or features in _DESCRIPTORS:
+            return []
+        paths = []
+        for card in (detector_card(), self._card(features)):
+            try:
+                path = weights.find(card, self._folders)
+            except Unavailable:
+                if not replace_damaged:
+                    raise
+                path = None
+            paths.append(path or (weights.download(card, self._folders) if download else self._weights(card)))
+        return paths
+
+    def _build(self, features: str) -> Pipeline:
+        if descriptor := _DESCRIPTORS.get(features):
+            return Pipeline(self.version(features), Cascade(), BoxEmbedder(descriptor), needs_landmarks=False)
+        card = self._card(features)
+        embedder = NetworkEmbedder(card, self._weights(card))
+        self._yunet = self._yunet or YuNet(self._weights(detector_card()))
+        return Pipeline(self.version(features), self._yunet, embedder, needs_landmarks=True)
+
+    def _card(self, features: str) -> EmbedderCard:
+        path = embedder_cards(self._folders[0]).get(features)
+        if path is None:
+            raise Unavailable("bad_model_card", f"The models folder has no model card {features}.toml.")
+        return EmbedderCard.read(path)
+
+    def _weights(self, card: WeightsCard) -> Path:
+        path = weights.find(card, self._folders)
+        if path is None:
+            detail = f"{card.file} is not in the models folder; put it there, or run `kcnrc models pull`."
+            raise Unavailable("weights_missing", detail)
+        return path
+
+
+def _warmed(pipeline: Pipeline) -> Pipeline:
+    blank = Picture(cv2.imencode(".jpg", np.zeros((240, 320, 3), np.uint8))[1].tobytes())
+    pipeline.look(blank)
+    whole = pipeline.whole(blank)
+    pipeline.detector.confirm(whole.crop, whole.in_crop)
+    pipeline.embedder(whole.crop, whole.in_crop)
+    return pipeline

@@ -1,0 +1,112 @@
+"""Image bytes to upright RGB pixels, decoded no larger than needed."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from kcnrc import limits
+from kcnrc.arrays import Pixels
+from kcnrc.errors import InvalidInput, KcnrcError, TooLarge
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "BMP", "TIFF", "GIF", "PPM")
+_FORMAT_NAMES = "JPEG, PNG, WebP, HEIC, AVIF, BMP, TIFF, GIF or PGM"
+# EXIF orientation -> (mirror first, then quarter turns clockwise).
+_ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 3), 6: (0, 1), 7: (1, 1), 8: (0, 3)}
+_FIRST_LOOK_PX = 640
+_LARGEST_PX = 4096
+_HEAVY_PIXELS = 8_000_000
+_one_heavy_decode = threading.Lock()  # Bounds memory, however many workers there are.
+
+
+@cache
+def _set_up_pillow() -> None:
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    Image.MAX_IMAGE_PIXELS = limits.JPEG_PIXELS
+
+
+class Picture:
+    """An uploaded image. Coordinates everywhere refer to the upright picture at its full size."""
+
+    def __init__(self, data: bytes, *, label: str = "image", rotation_degrees: int = 0) -> None:
+        """Checks the header only. `label` names the field in errors; the rotation is clockwise."""
+        _set_up_pillow()
+        self.data = data
+        self._label = label
+        self._extra_turns = rotation_degrees // 90
+        self._pixels: Pixels | None = None
+        self._exhausted = False
+        self.size = (0, 0)  # Width and height; known after the first decode, as PNG may put EXIF last.
+        with self._opened() as image:
+            self._scalable = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
+            if image.width * image.height > (limits.JPEG_PIXELS if self._scalable else limits.OTHER_PIXELS):
+                raise self._too_many_pixels()
+
+    def pixels(self, long_side_px: float = _FIRST_LOOK_PX) -> tuple[Pixels, float]:
+        """RGB pixels with at least that long side if the file has it, and their scale against `size`."""
+        if self._pixels is None or (max(self._pixels.shape[:2]) < long_side_px and not self._exhausted):
+            self._pixels = self._decode(max(long_side_px, _FIRST_LOOK_PX))
+        return self._pixels, max(self._pixels.shape[:2]) / max(self.size)
+
+    def _decode(self, long_side_px: float) -> Pixels:
+        with self._opened() as image:
+            full_side = max(image.size)
+            wanted = min(long_side_px, _LARGEST_PX) / full_side
+            heavy = not self._scalable and image.width * image.height > _HEAVY_PIXELS
+            stored_size = image.size
+            image.draft(None, (max(1, int(image.width * wanted)), max(1, int(image.height * wanted))))
+            drafted = max(image.size) < full_side
+            with _one_heavy_decode if heavy else nullcontext():
+                image.load()
+                # Loading may itself turn the image and drop the tag, so read both afterwards.
+                orientation = image.getexif().get(ExifTags.Base.Orientation)
+                stored_size = stored_size if drafted else image.size
+                pixels = _rgb(image, shrink=-(-max(image.size) // _LARGEST_PX))
+        self._exhausted = not drafted or long_side_px >= _LARGEST_PX
+        mirror, turns = _ORIENTATIONS.get(orientation or 1, (0, 0))
+        turns += self._extra_turns
+        self.size = stored_size[::-1] if turns % 2 else stored_size
+        return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, -turns))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Image.Image]:
+        if not self.data:
+            raise InvalidInput("empty_image", f"{self._label} is empty; send the image file's bytes.")
+        try:
+            with Image.open(io.BytesIO(self.data), formats=_FORMATS) as image:
+                yield image
+        except (KcnrcError, MemoryError):
+            raise
+        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+            raise self._too_many_pixels() from None
+        except UnidentifiedImageError:
+            detail = f"{self._label} is not an image that can be read; send a whole {_FORMAT_NAMES} file."
+            raise InvalidInput("unreadable_image", detail) from None
+        except Exception:  # Pillow's decoders raise many kinds of error for damaged files.
+            detail = f"{self._label} is damaged or cut short; send the whole file again."
+            raise InvalidInput("unreadable_image", detail) from None
+
+    def _too_many_pixels(self) -> TooLarge:
+        return TooLarge(
+            "too_many_pixels",
+            f"{self._label} has too many pixels; scale it to at most {limits.OTHER_PIXELS // 10**6} "
+            f"megapixels ({limits.JPEG_PIXELS // 10**6} for a baseline JPEG).",
+        )
+
+
+def _rgb(image: Image.Image, shrink: int) -> Pixels:
+    if shrink > 1:
+        size = (max(1, image.width // shrink), max(1, image.height // shrink))
+        image = image.resize(size, Image.Resampling.BOX if image.mode == "RGB" else Image.Resampling.NEAREST)
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip deep grey to 255, and cameras fill anything from 10 to 16 of its bits.
+        levels = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0).clip(min=0)
+        image = Image.fromarray((levels / max(float(levels.max()), 1e-6) * 255).round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

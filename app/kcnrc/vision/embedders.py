@@ -1,0 +1,49 @@
+"""A located face to its vector."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.linalg import norm
+
+from kcnrc.arrays import Floats, Pixels
+from kcnrc.errors import Unavailable
+from kcnrc.vision.cards import EmbedderCard
+from kcnrc.vision.geometry import Detection, aligned
+from kcnrc.vision.runtime import Network
+
+
+class NetworkEmbedder:
+    def __init__(self, card: EmbedderCard, weights: Path) -> None:
+        self._card = card
+        self._network = Network(weights, (1, 3, card.input_px, card.input_px))
+        # A runtime that miscomputes gives every face much the same vector, which would open the door.
+        rows, columns, channels = np.indices((card.input_px, card.input_px, 3))
+        pattern = (rows * 2 + columns * (channels + 1)) % 256
+        found = self._embed(pattern)[: len(card.check)]
+        if len(found) < len(card.check) or not norm(found - card.check) <= 0.25 * norm(card.check):
+            detail = f"{card.file} fails its model card's check on this machine: it gave {found.round(3)}."
+            raise Unavailable("weights_unusable", detail)
+
+    def __call__(self, pixels: Pixels, face: Detection) -> Floats:
+        return self._embed(aligned(pixels, face.landmarks, self._card.input_px))
+
+    def _embed(self, aligned_face: Pixels) -> Floats:
+        planes = aligned_face.transpose(2, 0, 1)
+        planes = np.ascontiguousarray(planes if self._card.channels == "rgb" else planes[::-1], np.float32)
+        return self._network((planes[None] - self._card.mean) / self._card.std)[0].ravel()
+
+
+@dataclass(frozen=True)
+class BoxEmbedder:
+    """Applies a weight-free descriptor to the grey pixels in the face's box."""
+
+    descriptor: Callable[[Pixels], Floats]
+
+    def __call__(self, pixels: Pixels, face: Detection) -> Floats:
+        width, height = np.maximum(face.box[2:].round().astype(int), 1)
+        x, y = face.centre - 0.5
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        return self.descriptor(cv2.getRectSubPix(grey, (int(width), int(height)), (float(x), float(y))))

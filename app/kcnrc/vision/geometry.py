@@ -1,0 +1,92 @@
+"""Boxes, landmarks and warps, as array functions. A box is (x, y, width, height)."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+
+from kcnrc.arrays import Floats, Pixels
+
+ALIGNED_PX = 112
+# ArcFace's places for the eyes, the nose and the corners of the mouth in a 112-pixel square.
+TEMPLATE = np.array(
+    [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+)
+TEMPLATE_EYES_PX = 35.24
+_TYPICAL_PLACES = np.array([[0.3, 0.39], [0.7, 0.39], [0.5, 0.6], [0.34, 0.8], [0.66, 0.8]])
+_OFF_CENTRE_SPREAD = 0.3  # Of the picture's diagonal.
+
+
+@dataclass(frozen=True)
+class Detection:
+    box: Floats
+    landmarks: Floats  # (5, 2)
+    confidence: float
+
+    @property
+    def centre(self) -> Floats:
+        return self.box[:2] + self.box[2:] / 2
+
+    @property
+    def side(self) -> float:
+        return float(np.sqrt(self.box[2] * self.box[3]))
+
+    def moved(self, scale: float, shift: Floats | float = 0.0) -> Self:
+        """The same face after its picture is shifted, then scaled."""
+        box = np.concatenate([self.box[:2] + shift, self.box[2:]]) * scale
+        return replace(self, box=box, landmarks=(self.landmarks + shift + 0.5) * scale - 0.5)
+
+
+def prominence(face: Detection, picture_size: tuple[int, int]) -> float:
+    """Grows with a face's size and falls with its distance from the picture's centre."""
+    off_centre = np.linalg.norm(face.centre - np.divide(picture_size, 2)) / np.hypot(*picture_size)
+    return face.side * float(np.exp(-((off_centre / _OFF_CENTRE_SPREAD) ** 2)))
+
+
+def similarity_transform(source: Floats, target: Floats) -> Floats:
+    """The (2, 3) turn, scale and shift that takes `source` points closest to `target`."""
+    a, b = source @ [1, 1j], target @ [1, 1j]
+    a_mean, b_mean = a.mean(), b.mean()
+    turn = np.vdot(a - a_mean, b - b_mean) / (np.vdot(a - a_mean, a - a_mean) + 1e-9)
+    shift = b_mean - turn * a_mean
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+def scale_of(transform: Floats) -> float:
+    return float(np.hypot(transform[0, 0], transform[1, 0]))
+
+
+def transformed(points: Floats, transform: Floats) -> Floats:
+    return points @ transform[:, :2].T + transform[:, 2]
+
+
+def shrunk(pixels: Pixels, scale: float) -> Pixels:
+    """Scales down without aliasing. Halving is OpenCV's fast case, and bilinear is safe for the rest."""
+    while scale <= 0.5 and min(pixels.shape[:2]) >= 4:
+        pixels, scale = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), scale * 2
+    if scale >= 1:
+        return pixels
+    if min(pixels.shape[:2]) * scale < 1:
+        return pixels[:1, :1]  # A sliver, in which no face can be.
+    return cv2.resize(pixels, None, fx=scale, fy=scale)
+
+
+def surroundings(pixels: Pixels, face: Detection, *, face_px: float) -> tuple[Pixels, Detection]:
+    """The face with its own width of margin shared around it, at most `face_px` across, and its place there."""
+    height, width = pixels.shape[:2]
+    x0, y0 = np.clip(face.centre - face.side, 0, (width - 1, height - 1)).astype(int)
+    x1, y1 = np.clip(face.centre + face.side, (x0 + 1, y0 + 1), (width, height)).astype(int)
+    scale = min(1.0, face_px / face.side)
+    return shrunk(pixels[y0:y1, x0:x1], scale), face.moved(scale, -np.array([x0, y0], dtype=float))
+
+
+def aligned(pixels: Pixels, landmarks: Floats, side_px: int = ALIGNED_PX) -> Pixels:
+    """The face warped onto the template. Black fills the edges: repeating them raises strangers' scores."""
+    transform = similarity_transform(landmarks, TEMPLATE * (side_px / ALIGNED_PX))
+    return cv2.warpAffine(pixels, transform, (side_px, side_px))
+
+
+def typical_landmarks(box: Floats) -> Floats:
+    """Where the five points usually are in a box that runs from the brow to the chin."""
+    return np.asarray(box[:2] + box[2:] * _TYPICAL_PLACES)

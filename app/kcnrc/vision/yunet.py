@@ -1,0 +1,104 @@
+"""The YuNet detector: finds faces in a small copy, then places landmarks on crops of the chosen one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from kcnrc.arrays import Floats, Pixels
+from kcnrc.vision.decode import Picture
+from kcnrc.vision.geometry import TEMPLATE, Detection, shrunk, similarity_transform, transformed
+from kcnrc.vision.runtime import Network
+
+_STRIDES = (8, 16, 32)
+_SEARCH_SIDES_PX = (320, 96, 960)  # Most frames; a face that fills the frame; a small one.
+_TIGHT_BORDER_PX = 32
+_MIN_CONFIDENCE = 0.6
+_MIN_ANCHOR_CONFIDENCE = 0.3
+# Landmarks are averaged over these views (scale against the template, mirrored), whose errors partly cancel.
+_VIEWS = ((0.6, False), (0.7, True), (0.8, False), (0.9, True))
+_VIEW_WIDTH, _VIEW_HEIGHT = 96, 128
+_VIEW_CENTRE = np.array([_VIEW_WIDTH, _VIEW_HEIGHT]) / 2
+_FACE_CENTRE = (56, 64)  # In the template.
+
+
+class YuNet:
+    def __init__(self, weights: Path) -> None:
+        self._search = Network(weights, (1, 3, -1, -1), exact=True)
+        self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), exact=True)
+
+    def searches(self, picture: Picture) -> Iterator[list[Detection]]:
+        """The faces found by each search in turn, likeliest scale first."""
+        for side_px in _SEARCH_SIDES_PX:
+            pixels, scale = picture.pixels(side_px)
+            long_side = max(pixels.shape[:2])
+            if side_px > long_side and side_px > _SEARCH_SIDES_PX[0] >= long_side:
+                return
+            shrink = min(1.0, side_px / long_side)
+            small = shrunk(pixels, shrink)
+            border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= 192 else 0
+            bottom, right = (border + -(side + 2 * border) % 32 for side in small.shape[:2])
+            canvas = cv2.copyMakeBorder(small, border, bottom, border, right, cv2.BORDER_CONSTANT)
+            (anchors,) = _anchors(self._search, canvas[None])
+            yield [face.moved(1 / (shrink * scale), -border) for face in _faces(anchors, _MIN_CONFIDENCE)]
+
+    def confirm(self, pixels: Pixels, face: Detection) -> Detection | None:
+        """The face with better landmarks, or None if a closer look finds no face there."""
+        transforms = []
+        for scale, mirrored in _VIEWS:
+            transform = similarity_transform(face.landmarks, (TEMPLATE - _FACE_CENTRE) * scale + _VIEW_CENTRE)
+            if mirrored:
+                transform[0] = (0, 0, _VIEW_WIDTH - 1) - transform[0]
+            transforms.append(transform)
+        views = np.stack([cv2.warpAffine(pixels, warp, (_VIEW_WIDTH, _VIEW_HEIGHT)) for warp in transforms])
+        landmarks, confidence = [], 0.0
+        for anchors, warp, (_, mirrored) in zip(_anchors(self._inspect, views), transforms, _VIEWS, strict=True):
+            central = anchors[np.abs(anchors[:, 1:3] - _VIEW_CENTRE).max(axis=1) < 0.3 * anchors[:, 3]]
+            for seen in _faces(central, _MIN_ANCHOR_CONFIDENCE)[:1]:
+                points = seen.landmarks[[1, 0, 2, 4, 3]] if mirrored else seen.landmarks
+                landmarks.append(transformed(points, np.asarray(cv2.invertAffineTransform(warp))))
+                confidence += seen.confidence / len(_VIEWS)
+        if confidence < _MIN_CONFIDENCE:
+            return None
+        return replace(face, landmarks=np.mean(landmarks, axis=0), confidence=confidence)
+
+
+@lru_cache(maxsize=32)
+def _grid(height: int, width: int) -> Floats:
+    """Column, row and stride of every anchor, in the order of the network's outputs."""
+    cells = [np.mgrid[s : s + 1, : height // s, : width // s].reshape(3, -1)[::-1].T for s in _STRIDES]
+    return np.concatenate(cells).astype(np.float32)
+
+
+def _anchors(network: Network, images: Pixels) -> list[Floats]:
+    """For each image, rows of confidence, centre, size and ten landmark coordinates."""
+    count, height, width, _ = images.shape
+    outputs = network(images.transpose(0, 3, 1, 2)[:, ::-1])  # Four kinds of output, each for three strides.
+    is_face, is_object, boxes, points = (
+        np.concatenate([part.reshape(count, -1, size) for part in outputs[first : first + 3]], axis=1)
+        for first, size in ((0, 1), (3, 1), (6, 4), (9, 10))
+    )
+    confidence = np.sqrt(is_face * is_object)
+    image, anchor = np.nonzero(confidence[..., 0] > _MIN_ANCHOR_CONFIDENCE)
+    grid, box = _grid(height, width)[anchor], boxes[image, anchor]
+    cell = grid[:, :2]
+    place = np.hstack([box[:, :2] + cell, np.exp(box[:, 2:]), points[image, anchor] + np.tile(cell, 5)])
+    rows = np.hstack([confidence[image, anchor], place * grid[:, 2:]]).astype(np.float64)
+    return [rows[image == index] for index in range(count)]
+
+
+def _faces(anchors: Floats, min_confidence: float) -> list[Detection]:
+    """Merges each face's anchors into their weighted mean, which is steadier than the best one alone."""
+    faces = []
+    while len(anchors) and (best := anchors[anchors[:, 0].argmax()])[0] >= min_confidence:
+        apart = np.abs(anchors[:, 1:3] - best[1:3]).max(axis=1) / best[3]
+        same = anchors[apart < 0.25]
+        weights = same[:, 0] ** 8
+        mean = weights @ same / weights.sum()
+        box = np.concatenate([mean[1:3] - mean[3:5] / 2, mean[3:5]])
+        faces.append(Detection(box, mean[5:].reshape(5, 2), float(best[0])))
+        anchors = anchors[apart >= 0.5]
+    return faces

@@ -1,0 +1,94 @@
+import itertools
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from devtools.faces import FACE_SETS, WEIGHTS, packaged_orl, people_of
+from devtools.server import ADMIN_KEY, Api, Server, checked
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # Or scikit-learn skips one of its estimator checks.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+_gallery_numbers = itertools.count()
+
+
+def needs(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("FORBID_SKIPS") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def weights():
+    needs(any(WEIGHTS.glob("*sface*.onnx")), "the networks' weights (set WEIGHTS)")
+    return WEIGHTS
+
+
+@pytest.fixture(scope="session")
+def face_sets():
+    needs(FACE_SETS.is_dir(), "the public face sets (set FACE_SETS)")
+    return FACE_SETS
+
+
+@pytest.fixture(scope="session")
+def webcam(face_sets):
+    return people_of(face_sets / "webcam")
+
+
+@pytest.fixture(scope="session")
+def orl():
+    return list(packaged_orl().values())
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """Without weights. Tests share it, each in a gallery of its own."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+    assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def sface_server(tmp_path_factory, weights):
+    with Server(tmp_path_factory.mktemp("sface"), models_dir=weights) as running:
+        yield running
+    assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture
+def connect():
+    with ExitStack() as stack:
+        yield lambda server, key=ADMIN_KEY, gallery=None: stack.enter_context(Api(server.url, key, gallery))
+
+
+@pytest.fixture
+def new_gallery(connect):
+    def create(server, **fields):
+        name = f"gallery-{next(_gallery_numbers)}"
+        checked(server.api.post("/v1/galleries", json={"id": name, **fields}))
+        return connect(server, gallery=name)
+
+    return create
+
+
+@pytest.fixture
+def classic(server, new_gallery):
+    return new_gallery(server)
+
+
+@pytest.fixture
+def sface(sface_server, new_gallery):
+    return new_gallery(sface_server)
+
+
+@pytest.fixture
+def vectors(server, new_gallery):
+    return new_gallery(server, features="vectors", threshold=0.4)

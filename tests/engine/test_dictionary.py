@@ -1,0 +1,26 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kcnrc.engine.dictionary import Dictionary
+from kcnrc.engine.kernels import unit_rows
+
+
+@given(st.lists(st.integers(-30, 5), max_size=30))
+def test_any_run_of_additions_and_removals_searches_like_a_fresh_dictionary(steps):
+    atoms = unit_rows(np.random.default_rng(0).standard_normal((200, 8)).astype(np.float32))
+    dictionary, present, issued = Dictionary.of(atoms[:1].copy(), np.array([0]), np.array([0])), {0}, 1
+    for step in steps:
+        if step > 0:
+            keys, issued = np.arange(issued, issued + step), issued + step
+            dictionary, present = dictionary.extended(atoms[keys], keys, keys), present | {*keys}
+        elif step:
+            dictionary, present = dictionary.without(np.array([-step])), present - {-step}
+    expected = sorted(present, key=lambda key: -atoms[key] @ atoms[-1])[:4]
+    assert set(dictionary.keys[dictionary.nearest(atoms[-1:], 4)[0]]) == set(expected)
+
+
+def test_a_removed_atom_is_wiped_from_older_views():
+    old = Dictionary.of(np.eye(3, dtype=np.float32), np.arange(3), np.arange(3))
+    old.without(np.array([1]))
+    assert not old.atoms[1].any()

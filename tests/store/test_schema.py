@@ -1,0 +1,57 @@
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kcnrc.errors import Unavailable
+from kcnrc.store import tables
+from kcnrc.store.cipher import Cipher, Damaged
+from kcnrc.store.database import Database, sqlite_url
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database(sqlite_url(tmp_path / "test.db"))) as database:
+        database.migrate()
+        yield database
+
+
+def test_migrations_give_the_declared_tables(database):
+    with database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_newer_database_is_refused(database):
+    with database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '999'")
+    with pytest.raises(Unavailable, match="newer release"):
+        database.migrate()
+
+
+def test_a_failed_write_leaves_nothing(database):
+    def fail_halfway():
+        with database.write() as connection:
+            Cipher.unlock(connection, "first")
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail_halfway()
+    with database.write() as connection:
+        Cipher.unlock(connection, "second")
+    with database.write() as connection, pytest.raises(Unavailable, match="secret"):
+        Cipher.unlock(connection, "first")
+
+
+@given(st.binary(), st.integers(0, 1000))
+def test_sealed_values_open_only_unchanged_and_in_their_place(plain, place):
+    cipher = Cipher([b"d" * 32, b"k" * 32])
+    sealed = cipher.seal(plain, b"here")
+    assert cipher.open(sealed, b"here") == plain
+    altered = bytearray(sealed)
+    altered[place % len(sealed)] ^= 1
+    for data, context in ((sealed, b"there"), (bytes(altered), b"here")):
+        with pytest.raises(Damaged):
+            cipher.open(data, context)
