@@ -1,12 +1,14 @@
 import itertools
 import os
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from devtools.faces import FACE_SETS, WEIGHTS, packaged_orl, people_of
-from devtools.server import ADMIN_KEY, Api, Server, checked
+from devtools.server import ADMIN_KEY, Api, Server, checked, environment
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # Or scikit-learn skips one of its estimator checks.
 settings.register_profile(
@@ -92,3 +94,28 @@ def sface(sface_server, new_gallery):
 @pytest.fixture
 def vectors(server, new_gallery):
     return new_gallery(server, features="vectors", threshold=0.4)
+
+
+@pytest.fixture(scope="session")
+def orl_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("orl")
+    for name, photos in packaged_orl().items():
+        (folder / name).mkdir()
+        for number, photo in enumerate(photos, 1):
+            (folder / name / f"{number}.pgm").write_bytes(photo)
+    return folder
+
+
+@pytest.fixture
+def kcnrc(tmp_path):
+    """Runs the command as a user would. Keywords become KCNRC_ variables."""
+
+    def run(*arguments, exit_code=0, **settings):
+        command = [sys.executable, "-m", "kcnrc", *map(str, arguments)]
+        result = subprocess.run(
+            command, env=environment(tmp_path, **settings), cwd=tmp_path, capture_output=True, text=True
+        )
+        assert result.returncode == exit_code, result.stdout + result.stderr
+        return result
+
+    return run

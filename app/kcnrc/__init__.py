@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kcnrc.engine.estimators import KCNRC
+    from kcnrc.engine.estimators import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KLFDA, KSRC
 
-__all__ = ["KCNRC"]
+__all__ = ["CNRC", "CNRCKLFDA", "CRC", "KCNRC", "KCRC", "KLFDA", "KSRC"]
 __version__ = "0.1.0"
 
 # Loaded on first use, so that each part costs only its own libraries.
-_HOMES = {"KCNRC": "engine.estimators"}
+_HOMES = dict.fromkeys(__all__, "engine.estimators")
 
 
 def __getattr__(name: str) -> Any:

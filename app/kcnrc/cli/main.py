@@ -2,7 +2,7 @@
 
 import typer
 
-from kcnrc.cli import models, serve
+from kcnrc.cli import models, research, serve
 from kcnrc.cli.output import ReportErrors
 
 app = typer.Typer(
@@ -14,4 +14,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve.serve)
+app.command()(research.tune)
+app.command()(research.reproduce)
 app.add_typer(models.app, name="models")

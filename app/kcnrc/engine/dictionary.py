@@ -58,6 +58,11 @@ class Dictionary:
         self._atoms[rows] = 0
         return replace(self, removed=self.removed + len(rows))
 
+    def compacted_without(self, keys: Ints) -> Self:
+        """A copy that never held those atoms."""
+        rows = self.rows_of(keys)
+        return self.of(np.delete(self.atoms, rows, axis=0), np.delete(self.owners, rows), np.delete(self.keys, rows))
+
     def rows_of(self, keys: Ints) -> Ints:
         """The rows of those keys that are present."""
         rows = np.searchsorted(self.keys, keys)

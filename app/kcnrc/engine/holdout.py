@@ -40,7 +40,7 @@ def held_out_scores(recipe: Recipe, vectors: Floats, owners: Ints, same_person_a
     for fold in range(min(_FOLDS, len(people))):
         held = place % _FOLDS == fold
         rest = np.flatnonzero(used & ~held)
-        matcher = Matcher.fitted(recipe, vectors[rest], owners[rest], rest)
+        matcher, _ = Matcher.fitted(recipe, vectors[rest], owners[rest], rest)
         share = _MOST_PROBES if len(owners) > _FOLDS * _MOST_PROBES else _MOST_PROBES // _FOLDS
         rows = rng.permutation(np.flatnonzero(used & held))[:share]
         winner, score = best_scores(matcher, vectors[rows])

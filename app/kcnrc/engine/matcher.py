@@ -1,48 +1,56 @@
 """Scores probes against a gallery that keeps changing."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
 from kcnrc.arrays import Floats, Ints
 from kcnrc.engine.dictionary import NOBODY, Dictionary
-from kcnrc.engine.kernels import Kernel, unit_rows
-from kcnrc.engine.neighbourhood import Representation, batches, represent
-from kcnrc.engine.solver import Method
+from kcnrc.engine.fisher import Projection, choose_landmarks, fit_projection
+from kcnrc.engine.grouping import rows_of_some_people
+from kcnrc.engine.kernels import LINEAR, Kernel
+from kcnrc.engine.neighbourhood import batches, represent
+from kcnrc.engine.pruning import pruned
+from kcnrc.engine.solver import Method, Representation
+from kcnrc.engine.space import Space
+
+if TYPE_CHECKING:
+    from kcnrc.engine.whole import WholeDictionary
 
 LOWEST_SCORE = -3.0
+_MOST_EXACT_FACES, _NEIGHBOURS_BEYOND = 2000, 256
+LANDMARKS, _MOST_COMPONENTS, _MOST_KLFDA_FACES = 256, 128, 20_000
 
 
 @dataclass(frozen=True)
 class Recipe:
     """Everything that scores depend on, apart from the faces."""
 
-    method: Literal["kcnrc"] = "kcnrc"
+    method: Literal["kcnrc", "cnrc_klfda"] = "kcnrc"
     kernel_width: float = 1.0
     ridge: float = 0.01
     locality: float = 0.1
     residual: Literal["plain", "scaled"] = "plain"
-    n_neighbors: int = 32
+    n_neighbors: int | None = 32
+    pca_dimensions: int | None = None
+    max_atoms_per_person: int | None = None
 
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel(width=self.kernel_width)
 
-@dataclass(frozen=True)
-class Space:
-    """Takes a face's vector to its atom."""
-
-    centre: Floats
-
-    @classmethod
-    def fitted(cls, vectors: Floats, people: int) -> Self:
-        # The full mean would turn a lone face into the zero vector, so it is trusted gradually.
-        total = sum(unit_rows(vectors[part]).sum(axis=0) for part in batches(*vectors.shape))
-        return cls(np.asarray(total / len(vectors) * (people - 1) / (people + 10), np.float32))
-
-    def __call__(self, vectors: Floats) -> Floats:
-        atoms = np.empty(vectors.shape, np.float32)
-        for part in batches(*vectors.shape):
-            atoms[part] = unit_rows(unit_rows(vectors[part]) - self.centre)
-        return atoms
+    def for_size(self, faces: int) -> Self:
+        """Settled once a fit, so that held-out people are scored as later strangers will be."""
+        too_many = self.n_neighbors is None and faces > _MOST_EXACT_FACES
+        # With fewer faces than dimensions, PCA would only hide how little a probe resembles any of them.
+        reduces = self.pca_dimensions is not None and faces > self.pca_dimensions
+        return replace(
+            self,
+            n_neighbors=_NEIGHBOURS_BEYOND if too_many else self.n_neighbors,
+            pca_dimensions=self.pca_dimensions if reduces else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -50,26 +58,68 @@ class Matcher:
     recipe: Recipe
     space: Space
     dictionary: Dictionary
+    projection: Projection | None = None
 
     @classmethod
-    def fitted(cls, recipe: Recipe, vectors: Floats, owners: Ints, keys: Ints) -> Self:
-        space = Space.fitted(vectors, len(np.unique(owners)))
-        return cls(recipe, space, Dictionary.of(space(vectors), owners, keys))
+    def fitted(cls, recipe: Recipe, vectors: Floats, owners: Ints, keys: Ints) -> tuple[Self, dict[str, Floats | Ints]]:
+        """Also returns what `restored` needs. Those arrays name faces by their keys, and copy none."""
+        space = Space.fitted(vectors, len(np.unique(owners)), recipe.pca_dimensions)
+        atoms = space(vectors)
+        arrays: dict[str, Floats | Ints] = dict(space.arrays())
+        if recipe.method == "cnrc_klfda":
+            rows = rows_of_some_people(owners, _MOST_KLFDA_FACES, np.random.default_rng(0))
+            landmarks = rows[choose_landmarks(len(rows), LANDMARKS)]
+            components = min(max(len(np.unique(owners[rows])) - 1, 1), _MOST_COMPONENTS)
+            fitted = fit_projection(recipe.kernel, atoms[rows], owners[rows], atoms[landmarks], components=components)
+            arrays |= {"landmarks": keys[landmarks], "klfda": fitted.weights}
+        if recipe.max_atoms_per_person:
+            arrays["pruned"] = np.delete(keys, pruned(recipe.kernel, atoms, owners, recipe.max_atoms_per_person))
+        matcher = cls._assembled(recipe, space, Dictionary.of(atoms, owners.copy(), keys), arrays)
+        assert matcher
+        return matcher, arrays
+
+    @classmethod
+    def restored(
+        cls, recipe: Recipe, arrays: dict[str, Floats | Ints], vectors: Floats, owners: Ints, keys: Ints
+    ) -> Self | None:
+        """None if the stored model no longer fits those faces."""
+        space = Space.from_arrays(arrays)
+        if vectors.shape[1] != len(space.centre):
+            return None
+        return cls._assembled(recipe, space, Dictionary.of(space(vectors), owners, keys), arrays)
+
+    @classmethod
+    def _assembled(
+        cls, recipe: Recipe, space: Space, dictionary: Dictionary, arrays: dict[str, Floats | Ints]
+    ) -> Self | None:
+        projection = None
+        if "klfda" in arrays:
+            rows = dictionary.rows_of(np.asarray(arrays["landmarks"], np.int64))
+            if len(rows) < len(arrays["landmarks"]):
+                return None
+            projection = Projection(recipe.kernel, dictionary.atoms[rows], np.asarray(arrays["klfda"], np.float32))
+        if "pruned" in arrays:
+            dictionary = dictionary.compacted_without(np.asarray(arrays["pruned"], np.int64))
+        return cls(recipe, space, dictionary, projection)
 
     def scores(self, vectors: Floats) -> tuple[Ints, Floats]:
-        """The owners of each probe's neighbours and their scores, both (probes, neighbours).
+        """People near each probe, some more than once, and their scores; both (probes, entries).
 
         Scores are at most 1 and may be negative; replies show those as 0.
         """
-        recipe, dictionary = self.recipe, self.dictionary
-        method = Method(Kernel(width=recipe.kernel_width), recipe.ridge, recipe.locality)
-        probes = self.space(vectors)
-        rows = dictionary.nearest(probes, recipe.n_neighbors)
-        owners = dictionary.owners[rows]
-        scores = np.empty(rows.shape)
-        for part in batches(len(rows), rows.shape[1] * probes.shape[1]):
-            found = represent(method, probes[part], dictionary.atoms[rows[part]], owners[part])
-            scores[part] = self._score(found)
+        dictionary, probes = self.dictionary, self.space(vectors)
+        if dictionary.count == dictionary.removed:
+            return np.full((len(probes), 1), NOBODY), np.full((len(probes), 1), LOWEST_SCORE)
+        if self.recipe.n_neighbors is None:
+            people, whole = self._whole
+            owners, scores = np.tile(people, (len(probes), 1)), self._score(whole.represent(probes))
+        else:
+            rows = dictionary.nearest(probes, self.recipe.n_neighbors)
+            owners, scores = dictionary.owners[rows], np.empty(rows.shape)
+            for part in batches(len(rows), rows.shape[1] * max(probes.shape[1], rows.shape[1])):
+                scores[part] = self._score(
+                    represent(self._method, probes[part], dictionary.atoms, rows[part], owners[part])
+                )
         return owners, np.where(owners == NOBODY, LOWEST_SCORE, scores)
 
     def ranking(self, vector: Floats) -> dict[int, float]:
@@ -80,9 +130,26 @@ class Matcher:
         ranked.pop(NOBODY, None)
         return ranked
 
+    @cached_property
+    def _method(self) -> Method:
+        recipe = self.recipe
+        return Method(LINEAR if self.projection else recipe.kernel, recipe.ridge, recipe.locality, self.projection)
+
+    @cached_property
+    def _whole(self) -> tuple[Ints, "WholeDictionary"]:
+        from kcnrc.engine.whole import WholeDictionary  # Loads SciPy, which most galleries do without.
+
+        owners = self.dictionary.owners.copy()
+        people, numbered = np.unique(owners[owners != NOBODY], return_inverse=True)
+        return people, WholeDictionary(self._method, self.dictionary.atoms[owners != NOBODY], numbered)
+
     def _score(self, found: Representation) -> Floats:
-        gain = found.explained.clip(1e-300, 1)
+        # A linear method explains a face as well by its opposite, which is no likeness.
+        gain = np.where(found.coefficient_sum > 0, found.explained, 0).clip(1e-300, 1)
         if self.recipe.residual == "scaled":
-            return np.asarray(found.coefficient_length / (found.coefficient_length + np.sqrt(1 - gain) + 1e-12))
-        # Against a lone atom this is the cosine.
+            length = np.where(found.coefficient_sum > 0, found.coefficient_length, 0)
+            return np.asarray(length / (length + np.sqrt(1 - gain) + 1e-12))
+        # Against a lone atom, both are the cosine.
+        if self.projection:
+            return np.asarray(np.sqrt(gain))
         return np.asarray(1 + self.recipe.kernel_width / 4 * np.log(gain)).clip(min=LOWEST_SCORE)

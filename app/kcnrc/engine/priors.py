@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,8 @@ class SetStatistics:
 
 
 def statistics_key(pipeline: str, recipe: Recipe) -> str:
-    return " ".join(map(str, (pipeline, *astuple(recipe))))
+    """Pruning is left out: fewer atoms give strangers no higher scores."""
+    return " ".join(map(str, (pipeline, *astuple(replace(recipe, max_atoms_per_person=None)))))
 
 
 def merged(sets: Mapping[str, SetStatistics]) -> Prior:

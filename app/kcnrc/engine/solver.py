@@ -6,11 +6,12 @@ G is the atoms' Gram matrix, b holds the probe's kernel values, s its own, and g
 to the atoms. A subscript i keeps the part that belongs to person i. These are the paper's eq. 17 and 20.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from kcnrc.arrays import Floats, Ints
+from kcnrc.arrays import Floats
 from kcnrc.engine.kernels import Kernel
 
 
@@ -19,9 +20,18 @@ class Method:
     kernel: Kernel = field(default_factory=Kernel)
     ridge: float = 0.01  # λ
     locality: float = 0.1  # σ
+    metric: Callable[[Floats], Floats] | None = None  # g is measured after this projection, if there is one.
 
     def diagonal(self, squared_distances: Floats) -> Floats:
         return self.ridge + self.locality * np.maximum(squared_distances, 0)
+
+
+@dataclass(frozen=True)
+class Representation:
+    coefficients: Floats  # x
+    explained: Floats  # s - r_i²
+    coefficient_length: Floats  # |x_i|
+    coefficient_sum: Floats
 
 
 def squared_distances(own: Floats, similarities: Floats, atoms_own: Floats) -> Floats:
@@ -40,13 +50,6 @@ def solve_directly(gram: Floats, similarities: Floats, diagonal: Floats) -> Floa
         return np.asarray(np.linalg.pinv(systems, hermitian=True) @ similarities[..., None])[..., 0]
 
 
-def explained(within_people: Floats, similarities: Floats, coefficients: Floats) -> Floats:
-    """Each atom's term of s - r_i², (probes, atoms). `within_people` is G with zeros between people."""
-    shared = within_people.ndim == 2
-    rebuilt = coefficients @ within_people if shared else np.matvec(within_people, coefficients)
+def explained(rebuilt: Floats, similarities: Floats, coefficients: Floats) -> Floats:
+    """Each atom's term of s - r_i², where `rebuilt` holds G_ii x_i."""
     return np.asarray(coefficients * (2 * similarities - rebuilt))
-
-
-def same_person(owners: Ints) -> Floats:
-    """(..., atoms) to (..., atoms, atoms), one where two atoms have the same owner."""
-    return np.asarray(owners[..., :, None] == owners[..., None, :], np.float32)

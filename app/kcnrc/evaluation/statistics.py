@@ -68,7 +68,7 @@ def _strangers_scores(
         chosen = rng.choice(np.flatnonzero(enough), people, replace=False)
         shuffled = rng.permutation(np.flatnonzero(faces.enrollable))
         rows = np.concatenate([shuffled[faces.people[shuffled] == one][:faces_each] for one in chosen])
-        matcher = Matcher.fitted(recipe, faces.vectors[rows], faces.people[rows], np.arange(len(rows)))
+        matcher, _ = Matcher.fitted(recipe, faces.vectors[rows], faces.people[rows], np.arange(len(rows)))
         strangers = rng.permutation(np.flatnonzero(~np.isin(faces.people, chosen)))
         scores.append(best_scores(matcher, faces.vectors[strangers[: max(_STRANGERS_A_GALLERY, 5 * people)]])[1])
     return np.concatenate(scores)

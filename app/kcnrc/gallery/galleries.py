@@ -29,7 +29,8 @@ def create(service: Service, key: KeyRow, fields: NewGallery) -> Gallery:
     with service.database.write() as connection:
         if galleries.find(connection, fields.id):
             raise Conflict("gallery_exists", "id: a gallery has that id already.")
-        row = galleries.add(connection, fields.id, features=fields.features, settings=_settings({}, fields))
+        settings = _settings({"cropped": fields.features == "pixels"}, fields)
+        row = galleries.add(connection, fields.id, features=fields.features, settings=settings)
         Caller(key, row).record(connection, "gallery.created", **fields.given())
     return describe(service, row)
 

@@ -15,7 +15,7 @@ from kcnrc.engine.priors import statistics_key
 from kcnrc.engine.thresholds import Census, Prior
 from kcnrc.errors import KcnrcError, Unavailable
 from kcnrc.gallery.model import Model
-from kcnrc.gallery.snapshot import Snapshot, recipe_of, settings_of
+from kcnrc.gallery.snapshot import Snapshot, recipe_of
 from kcnrc.store import faces, galleries
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.database import Database
@@ -162,7 +162,7 @@ class LiveGallery:
             except Damaged:
                 log.error("The stored model of gallery %s is damaged; a new one will be fitted.", row.id)
                 stored = None
-        model = Model.from_bytes(stored) if stored else Model(recipe=recipe_of(settings_of(row)))
+        model = Model.from_bytes(stored) if stored else Model(recipe=recipe_of(row))
         tally = _Tally(vectors)
         snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.census(), self._prior(row, model.recipe))
         return _State(snapshot, tally, row.model_version)
@@ -173,7 +173,7 @@ class LiveGallery:
         with self._database.snapshot() as connection:
             row = self._same_gallery(galleries.get(connection, self._key))
             vectors = faces.vectors_of_gallery(connection, self._cipher, self._key)
-        recipe, tally = recipe_of(settings_of(row)), _Tally(vectors)
+        recipe, tally = recipe_of(row), _Tally(vectors)
         prior, version = self._prior(row, recipe), row.model_version + 1
         try:
             model, matcher = Model.fit(vectors, tally.census(), recipe, prior, version=version, revision=row.revision)
@@ -209,7 +209,7 @@ class LiveGallery:
 
 
 def has_other_recipe(snapshot: Snapshot, row: GalleryRow) -> bool:
-    return snapshot.model.recipe != recipe_of(settings_of(row))
+    return snapshot.model.recipe != recipe_of(row)
 
 
 def is_outdated(snapshot: Snapshot, row: GalleryRow) -> bool:

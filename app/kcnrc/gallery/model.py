@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from kcnrc.engine.dictionary import Dictionary
+from kcnrc.arrays import Floats, Ints
 from kcnrc.engine.holdout import held_out_scores
-from kcnrc.engine.matcher import Matcher, Recipe, Space
+from kcnrc.engine.matcher import Matcher, Recipe
 from kcnrc.engine.thresholds import Calibration, Census, Prior, threshold
 from kcnrc.store.faces import Vectors
 from kcnrc.store.tables import now
@@ -27,7 +27,7 @@ class Model:
     recipe: Recipe = field(default_factory=Recipe)
     calibration: Calibration = field(default_factory=Calibration)
     fitted_at: datetime | None = None
-    space: Space | None = None  # None if the gallery was empty.
+    arrays: dict[str, Floats | Ints] = field(default_factory=dict)  # Empty if the gallery was.
 
     @classmethod
     def fit(
@@ -43,18 +43,19 @@ class Model:
         if not census.faces:
             return cls(version, revision, recipe=recipe, fitted_at=now()), None
         same_person_above = threshold(_SAME_PERSON_RATE, census, Calibration(), prior)
-        calibration = Calibration.of(held_out_scores(recipe, faces.rows, faces.owners, same_person_above))
-        matcher = Matcher.fitted(recipe, faces.rows, faces.owners, faces.keys)
-        return cls(version, revision, census.faces, recipe, calibration, now(), matcher.space), matcher
+        sized = recipe.for_size(census.faces)
+        calibration = Calibration.of(held_out_scores(sized, faces.rows, faces.owners, same_person_above))
+        matcher, arrays = Matcher.fitted(sized, faces.rows, faces.owners, faces.keys)
+        return cls(version, revision, census.faces, recipe, calibration, now(), arrays), matcher
 
     @property
     def age_seconds(self) -> float:
         return (now() - self.fitted_at).total_seconds() if self.fitted_at else float("inf")
 
     def matcher(self, faces: Vectors) -> Matcher | None:
-        if self.space is None or not len(faces.keys):
+        if not self.arrays or not len(faces.keys):
             return None
-        return Matcher(self.recipe, self.space, Dictionary.of(self.space(faces.rows), faces.owners, faces.keys))
+        return Matcher.restored(self.recipe.for_size(self.faces), self.arrays, faces.rows, faces.owners, faces.keys)
 
     def to_bytes(self) -> bytes:
         header = {
@@ -66,9 +67,8 @@ class Model:
             "calibration": asdict(self.calibration),
             "fitted_at": self.fitted_at and self.fitted_at.isoformat(),
         }
-        arrays = vars(self.space) if self.space else {}
         file = io.BytesIO()
-        np.savez(file, allow_pickle=False, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        np.savez(file, allow_pickle=False, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **self.arrays)
         return file.getvalue()
 
     @classmethod
@@ -83,5 +83,5 @@ class Model:
             Recipe(**header["recipe"]),
             Calibration(**header["calibration"]),
             datetime.fromisoformat(header["fitted_at"]),
-            Space(**arrays) if arrays else None,
+            arrays,
         )

@@ -12,7 +12,7 @@ from kcnrc.engine.thresholds import Prior
 from kcnrc.errors import NotFound, Unavailable
 from kcnrc.gallery.event_log import EventLog
 from kcnrc.gallery.live import GalleryChanged, LiveGallery
-from kcnrc.gallery.snapshot import recipe_of, settings_of
+from kcnrc.gallery.snapshot import recipe_of
 from kcnrc.settings import Settings
 from kcnrc.store import events, galleries
 from kcnrc.store.cipher import Cipher
@@ -82,7 +82,7 @@ class Service:
     def prior(self, row: GalleryRow) -> Prior | None:
         """For the gallery's settings, even before it has a face or a model."""
         pipeline = row.pipeline or self.catalogue.version(self.features(row))
-        return self.priors.get(statistics_key(pipeline, recipe_of(settings_of(row))))
+        return self.priors.get(statistics_key(pipeline, recipe_of(row)))
 
     def reread(self, row: GalleryRow, connection: Connection | None = None) -> GalleryRow:
         if connection is None:

@@ -1,6 +1,6 @@
 """A gallery at one revision: all that a decision needs, and never changed once made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kcnrc.engine.matcher import Matcher, Recipe
 from kcnrc.engine.thresholds import Census, Prior, threshold
@@ -9,6 +9,8 @@ from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.store.galleries import GalleryRow
 
 REFIT_DRIFT = 0.15
+# With raw pixels, far atoms explain the lighting, so all take part.
+_PIXELS_RECIPE = Recipe(kernel_width=5, ridge=0.001, residual="scaled", n_neighbors=None, pca_dimensions=300)
 _HIGHEST_VERIFY_RATE = 0.02
 
 
@@ -16,8 +18,13 @@ def settings_of(gallery: GalleryRow) -> GallerySettings:
     return GallerySettings.model_validate(gallery.settings)
 
 
-def recipe_of(settings: GallerySettings) -> Recipe:
-    return Recipe(method=settings.method)
+def default_recipe(features: str | None) -> Recipe:
+    return _PIXELS_RECIPE if features == "pixels" else Recipe()
+
+
+def recipe_of(gallery: GalleryRow) -> Recipe:
+    chosen = {name: value for name in vars(_PIXELS_RECIPE) if (value := gallery.settings.get(name)) is not None}
+    return replace(default_recipe(gallery.features), **chosen)
 
 
 @dataclass(frozen=True)

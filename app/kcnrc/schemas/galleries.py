@@ -9,11 +9,19 @@ from kcnrc.schemas.common import Input, Slug
 
 
 class GallerySettings(Input):
-    method: Literal["kcnrc"] = "kcnrc"
+    method: Literal["kcnrc", "cnrc_klfda"] = "kcnrc"
     false_accept_rate: float = Field(default=0.001, ge=1e-9, le=0.1, description="Per attempt by a stranger.")
     cropped: bool = Field(default=False, description="Every image is already cut to one face.")
     store_crops: bool = Field(default=True, description="Without crops the features can never change.")
     threshold: float | None = Field(default=None, gt=0, le=1, description="Overrides the budget.")
+    max_atoms_per_person: int | None = Field(default=None, ge=1, le=10_000, description="Applied at each fit.")
+    # Null takes the features' default. Shipped statistics exist for the defaults alone.
+    kernel_width: float | None = Field(default=None, ge=0.1, le=1000)
+    ridge: float | None = Field(default=None, ge=1e-6, le=1000)
+    locality: float | None = Field(default=None, ge=0, le=1000)
+    residual: Literal["plain", "scaled"] | None = None
+    n_neighbors: int | None = Field(default=None, ge=8, le=512)
+    pca_dimensions: int | None = Field(default=None, ge=8, le=2000)
 
 
 class GalleryFields(GallerySettings):

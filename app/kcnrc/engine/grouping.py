@@ -1,0 +1,18 @@
+"""Rows by person."""
+
+import numpy as np
+
+from kcnrc.arrays import Ints
+
+
+def rows_by_owner(owners: Ints) -> list[Ints]:
+    order = np.argsort(owners, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
+
+
+def rows_of_some_people(owners: Ints, most_rows: int, rng: np.random.Generator) -> Ints:
+    """All rows of randomly chosen people, ascending, about `most_rows` of them at most."""
+    if len(owners) <= most_rows:
+        return np.arange(len(owners))
+    people, person = np.unique(owners, return_inverse=True)
+    return np.sort(np.argsort(rng.permutation(len(people))[person], kind="stable")[:most_rows])
