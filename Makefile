@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: serve demo test lint lock
+.PHONY: serve demo test lint statistics lock
 
 serve: $(VENV)/.runtime
 	$(BIN)/kcnrc serve $(ARGS)
@@ -18,6 +18,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# FACE_SETS holds lfw, webcam, orl, ar and yaleb, each as <person>/<photo>.
+statistics: $(VENV)/.runtime
+	$(BIN)/kcnrc statistics $(addprefix $(FACE_SETS)/,lfw webcam orl ar) --cropped $(FACE_SETS)/yaleb \
+		--out app/kcnrc/engine/statistics.json
 
 # Needs uv.
 lock:

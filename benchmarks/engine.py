@@ -46,7 +46,8 @@ def compare_solvers(name, rows, labels, probes, sample):
     )
     batch /= len(probes)
     print(
-        f"{name}, n = {len(rows)}: Cholesky {baseline * 1e3:.1f} ms; batch {batch * 1e3:.2f} ms ({baseline / batch:.0f}x); "
+        f"{name}, n = {len(rows)}: Cholesky {baseline * 1e3:.1f} ms; "
+        f"batch {batch * 1e3:.2f} ms ({baseline / batch:.0f}x); "
         f"single {single * 1e3:.2f} ms ({baseline / single:.1f}x); set-up {set_up:.2f} s; "
         f"largest difference {error:.1e}; same labels {same:.0%}"
     )

@@ -33,7 +33,7 @@ ADVICE: dict[Reason, str] = {
     "empty_gallery": "Nobody is enrolled in this gallery.",
     "no_threshold": (
         "Too little is known of strangers' scores to set a threshold. Enrol at least 20 people, "
-        "add strangers' samples to the gallery, or set its `threshold`."
+        "POST samples of at least 20 strangers to /v1/strangers, or set the gallery's `threshold`."
     ),
     "below_threshold": "The face was not recognised.",
     "frames_disagree": "The frames seem to show different people. Try again, one person at a time.",

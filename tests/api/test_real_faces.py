@@ -79,5 +79,7 @@ def test_things_that_are_no_face(one_person, webcam):
         Image.new("RGB", (640, 480), "tan"),
         opened(webcam["0001"][0]).crop((0, 0, 150, 200)),
     ]
-    things += [Image.new("L", size) for size in ((1, 1), (5000, 1), (2, 900))]
+    things += [Image.new("L", size) for size in ((30, 30), (5000, 1), (2, 900))]
+    tiny = [Image.fromarray(noise[:side, :side]) for side in (1, 29)]
+    assert {one_person.identify(saved(thing))["reason"] for thing in tiny} == {"face_too_small"}
     assert {one_person.who(saved(thing)) for thing in things} == {"no_face"}

@@ -24,3 +24,16 @@ def test_a_removed_atom_is_wiped_from_older_views():
     old = Dictionary.of(np.eye(3, dtype=np.float32), np.arange(3), np.arange(3))
     old.without(np.array([1]))
     assert not old.atoms[1].any()
+
+
+def test_a_large_dictionary_finds_the_same_neighbours_through_its_index():
+    atoms = unit_rows(np.random.default_rng(0).standard_normal((45_000, 31)).astype(np.float32))
+    keys = np.arange(len(atoms))
+    dictionary = Dictionary.of(atoms[:21_000].copy(), keys[:21_000].copy(), keys[:21_000])
+    for part in np.s_[21_000:44_000, 44_000:]:
+        dictionary = dictionary.extended(atoms[part], keys[part], keys[part])
+    dictionary = dictionary.without(keys[::2])
+    assert dictionary.index.count == 44_000
+    probes = atoms[::999]
+    expected = 1 + 2 * np.argsort(-probes @ atoms[1::2].T)[:, :4]
+    assert np.array_equal(np.sort(dictionary.nearest(probes, 4)), np.sort(expected))

@@ -2,7 +2,7 @@
 
 import typer
 
-from kcnrc.cli import models, research, serve
+from kcnrc.cli import evaluate, models, research, serve
 from kcnrc.cli.output import ReportErrors
 
 app = typer.Typer(
@@ -14,6 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve.serve)
+app.command()(evaluate.evaluate)
+app.command()(evaluate.statistics)
 app.command()(research.tune)
 app.command()(research.reproduce)
 app.add_typer(models.app, name="models")

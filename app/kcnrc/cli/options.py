@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,6 +16,7 @@ PhotoFolder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help=
 Features = Annotated[
     str | None, typer.Option(help="sface, classic, pixels or a model card. By default sface, if its weights are there.")
 ]
+Method = Annotated[Literal["kcnrc", "cnrc_klfda"], typer.Option()]
 Cropped = Annotated[bool, typer.Option("--cropped", help="Every photo is already cut to one face.")]
 
 

@@ -3,11 +3,11 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from kcnrc.cli.options import Cropped, Features, PhotoFolder, load_pipeline
+from kcnrc.cli.options import Cropped, Features, Method, PhotoFolder, load_pipeline
 from kcnrc.errors import InvalidInput
 
 SetFolder = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="That set's folder.")]
@@ -16,7 +16,7 @@ SetFolder = Annotated[Path | None, typer.Option(exists=True, file_okay=False, he
 def tune(
     folder: PhotoFolder,
     features: Features = None,
-    method: Literal["kcnrc", "cnrc_klfda"] = "kcnrc",
+    method: Method = "kcnrc",
     cropped: Cropped = False,
 ) -> None:
     """Search t, λ and σ by cross-validation, and print them as a gallery's settings."""

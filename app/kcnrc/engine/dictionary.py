@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcnrc.arrays import Floats, Ints
+from kcnrc.engine.index import FEWEST_ATOMS, MOST_DIMENSIONS, Index
 from kcnrc.engine.neighbourhood import batches, largest
 
 NOBODY = -1
@@ -24,11 +25,12 @@ class Dictionary:
     _keys: Ints  # Ascending.
     count: int
     removed: int = 0
+    index: Index | None = None  # Rows that it does not cover yet are scanned.
 
     @classmethod
     def of(cls, atoms: Floats, owners: Ints, keys: Ints) -> Self:
-        """Takes the arrays over."""
-        return cls(atoms, owners, keys, len(atoms))
+        """Takes the arrays over. `atoms` may have spare rows at its end."""
+        return cls(atoms, owners, keys, len(keys))._indexed()
 
     @property
     def atoms(self) -> Floats:
@@ -49,7 +51,7 @@ class Dictionary:
             _owners=_appended(self._owners, self.count, owners),
             _keys=_appended(self._keys, self.count, keys),
             count=self.count + len(atoms),
-        )
+        )._indexed()
 
     def without(self, keys: Ints) -> Self:
         """Wipes those atoms, from older views too."""
@@ -57,11 +59,6 @@ class Dictionary:
         self._owners[rows] = NOBODY
         self._atoms[rows] = 0
         return replace(self, removed=self.removed + len(rows))
-
-    def compacted_without(self, keys: Ints) -> Self:
-        """A copy that never held those atoms."""
-        rows = self.rows_of(keys)
-        return self.of(np.delete(self.atoms, rows, axis=0), np.delete(self.owners, rows), np.delete(self.keys, rows))
 
     def rows_of(self, keys: Ints) -> Ints:
         """The rows of those keys that are present."""
@@ -72,13 +69,27 @@ class Dictionary:
     def nearest(self, probes: Floats, count: int) -> Ints:
         """For each probe, the rows of the atoms with the largest cosine, in no order."""
         count = min(count, self.count - self.removed)
+        if self.index is None:
+            return self._scan(probes, count, first=0)
+        shortlists = np.hstack([self.index.shortlist(probes, count), self._scan(probes, count, self.index.count)])
+        cosines = np.array([self._atoms[rows] @ probe for rows, probe in zip(shortlists, probes, strict=True)])
+        cosines[self._owners[shortlists] == NOBODY] = -2
+        return np.take_along_axis(shortlists, largest(cosines, count), axis=1)
+
+    def _scan(self, probes: Floats, count: int, first: int) -> Ints:
         found = []
-        for batch in batches(len(probes), self.count):
-            cosines = probes[batch] @ self.atoms.T
+        for batch in batches(len(probes), self.count - first):
+            cosines = probes[batch] @ self.atoms[first:].T
             if self.removed:
-                cosines[:, self.owners == NOBODY] = -2
-            found.append(largest(cosines, count))
+                cosines[:, self.owners[first:] == NOBODY] = -2
+            found.append(first + largest(cosines, count))
         return np.concatenate(found)
+
+    def _indexed(self) -> Self:
+        uncovered = self.atoms[self.index.count if self.index else 0 :]
+        if len(uncovered) < FEWEST_ATOMS or uncovered.shape[1] > MOST_DIMENSIONS:
+            return self
+        return replace(self, index=self.index.extended(uncovered) if self.index else Index.of(uncovered))
 
 
 def _appended(buffer: NDArray[Any], used: int, rows: NDArray[Any]) -> NDArray[Any]:

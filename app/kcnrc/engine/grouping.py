@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kcnrc.arrays import Ints
+from kcnrc.arrays import Bools, Ints
 
 
 def rows_by_owner(owners: Ints) -> list[Ints]:
@@ -16,3 +16,11 @@ def rows_of_some_people(owners: Ints, most_rows: int, rng: np.random.Generator) 
         return np.arange(len(owners))
     people, person = np.unique(owners, return_inverse=True)
     return np.sort(np.argsort(rng.permutation(len(people))[person], kind="stable")[:most_rows])
+
+
+def all_linked(alike: Bools, known: int = 1) -> bool:
+    """Whether chains of likeness lead from the first `known` rows to all others."""
+    reached = np.arange(len(alike)) < known
+    for _ in range(len(alike) - known):
+        reached |= alike[reached].any(axis=0)
+    return bool(reached.all())

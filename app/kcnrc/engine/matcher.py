@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from kcnrc.arrays import Floats, Ints
+from kcnrc.engine import crowding
 from kcnrc.engine.dictionary import NOBODY, Dictionary
 from kcnrc.engine.fisher import Projection, choose_landmarks, fit_projection
 from kcnrc.engine.grouping import rows_of_some_people
@@ -59,12 +60,13 @@ class Matcher:
     space: Space
     dictionary: Dictionary
     projection: Projection | None = None
+    usual_crowding: float = 1.0  # At 1, no probe is discounted.
 
     @classmethod
     def fitted(cls, recipe: Recipe, vectors: Floats, owners: Ints, keys: Ints) -> tuple[Self, dict[str, Floats | Ints]]:
         """Also returns what `restored` needs. Those arrays name faces by their keys, and copy none."""
         space = Space.fitted(vectors, len(np.unique(owners)), recipe.pca_dimensions)
-        atoms = space(vectors)
+        atoms = _atoms_with_room(space, vectors)
         arrays: dict[str, Floats | Ints] = dict(space.arrays())
         if recipe.method == "cnrc_klfda":
             rows = rows_of_some_people(owners, _MOST_KLFDA_FACES, np.random.default_rng(0))
@@ -74,53 +76,52 @@ class Matcher:
             arrays |= {"landmarks": keys[landmarks], "klfda": fitted.weights}
         if recipe.max_atoms_per_person:
             arrays["pruned"] = np.delete(keys, pruned(recipe.kernel, atoms, owners, recipe.max_atoms_per_person))
-        matcher = cls._assembled(recipe, space, Dictionary.of(atoms, owners.copy(), keys), arrays)
-        assert matcher
-        return matcher, arrays
+        return cls._assembled(recipe, arrays, atoms, owners.copy(), keys), arrays
 
     @classmethod
     def restored(
         cls, recipe: Recipe, arrays: dict[str, Floats | Ints], vectors: Floats, owners: Ints, keys: Ints
     ) -> Self | None:
         """None if the stored model no longer fits those faces."""
-        space = Space.from_arrays(arrays)
-        if vectors.shape[1] != len(space.centre):
+        if vectors.shape[1] != len(arrays["centre"]) or not np.isin(arrays.get("landmarks", []), keys).all():
             return None
-        return cls._assembled(recipe, space, Dictionary.of(space(vectors), owners, keys), arrays)
+        return cls._assembled(recipe, arrays, _atoms_with_room(Space.from_arrays(arrays), vectors), owners, keys)
 
     @classmethod
-    def _assembled(
-        cls, recipe: Recipe, space: Space, dictionary: Dictionary, arrays: dict[str, Floats | Ints]
-    ) -> Self | None:
+    def _assembled(cls, recipe: Recipe, arrays: dict[str, Any], atoms: Floats, owners: Ints, keys: Ints) -> Self:
         projection = None
         if "klfda" in arrays:
-            rows = dictionary.rows_of(np.asarray(arrays["landmarks"], np.int64))
-            if len(rows) < len(arrays["landmarks"]):
-                return None
-            projection = Projection(recipe.kernel, dictionary.atoms[rows], np.asarray(arrays["klfda"], np.float32))
+            projection = Projection(recipe.kernel, atoms[np.searchsorted(keys, arrays["landmarks"])], arrays["klfda"])
         if "pruned" in arrays:
-            dictionary = dictionary.compacted_without(np.asarray(arrays["pruned"], np.int64))
-        return cls(recipe, space, dictionary, projection)
+            kept = np.flatnonzero(~np.isin(keys, arrays["pruned"]))
+            atoms, owners, keys = atoms[kept], owners[kept], keys[kept]
+        return cls(recipe, Space.from_arrays(arrays), Dictionary.of(atoms, owners, keys), projection)
 
     def scores(self, vectors: Floats) -> tuple[Ints, Floats]:
         """People near each probe, some more than once, and their scores; both (probes, entries).
 
         Scores are at most 1 and may be negative; replies show those as 0.
         """
+        owners, scores, crowded = self.plain_scores(vectors)
+        return owners, scores - crowding.discount(crowded, self.usual_crowding)[:, None]
+
+    def plain_scores(self, vectors: Floats) -> tuple[Ints, Floats, Floats]:
+        """As `scores` before any discount, and each probe's crowding."""
         dictionary, probes = self.dictionary, self.space(vectors)
+        crowded = np.zeros(len(probes))
+        scores: Floats
         if dictionary.count == dictionary.removed:
-            return np.full((len(probes), 1), NOBODY), np.full((len(probes), 1), LOWEST_SCORE)
-        if self.recipe.n_neighbors is None:
+            owners, scores = np.full((len(probes), 1), NOBODY), np.zeros((len(probes), 1))
+        elif self.recipe.n_neighbors is None:
             people, whole = self._whole
             owners, scores = np.tile(people, (len(probes), 1)), self._score(whole.represent(probes))
         else:
-            rows = dictionary.nearest(probes, self.recipe.n_neighbors)
+            rows, atoms = dictionary.nearest(probes, self.recipe.n_neighbors), dictionary.atoms
             owners, scores = dictionary.owners[rows], np.empty(rows.shape)
             for part in batches(len(rows), rows.shape[1] * max(probes.shape[1], rows.shape[1])):
-                scores[part] = self._score(
-                    represent(self._method, probes[part], dictionary.atoms, rows[part], owners[part])
-                )
-        return owners, np.where(owners == NOBODY, LOWEST_SCORE, scores)
+                scores[part] = self._score(represent(self._method, probes[part], atoms, rows[part], owners[part]))
+                crowded[part] = crowding.crowding(np.matvec(atoms[rows[part]], probes[part]), owners[part])
+        return owners, np.where(owners == NOBODY, LOWEST_SCORE, scores), crowded
 
     def ranking(self, vector: Floats) -> dict[int, float]:
         """People's scores for one probe, best first."""
@@ -153,3 +154,8 @@ class Matcher:
         if self.projection:
             return np.asarray(np.sqrt(gain))
         return np.asarray(1 + self.recipe.kernel_width / 4 * np.log(gain)).clip(min=LOWEST_SCORE)
+
+
+def _atoms_with_room(space: Space, vectors: Floats) -> Floats:
+    """Spare rows cost no memory until they are used, and save copying a large gallery at its next enrolment."""
+    return space(vectors, spare_rows=len(vectors) // 2)

@@ -9,9 +9,10 @@ import numpy as np
 
 from kcnrc.engine.matcher import Recipe
 from kcnrc.engine.thresholds import PRIOR_PEOPLE, Prior
+from kcnrc.errors import InvalidInput
 
 SHIPPED = Path(__file__).with_name("statistics.json")
-_CAUTION = 0.75  # Standard deviations between the sets.
+_MARGIN = 0.04  # The next building may be harder than the hardest set seen. The sets differ by about this.
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ def merged(sets: Mapping[str, SetStatistics]) -> Prior:
     anchors = np.array([[row + row[-1:] * (len(PRIOR_PEOPLE) - len(row)) for row in one.anchors] for one in found])
     rises = np.cumsum([[0, *one.rises] for one in found], axis=1)
     percentiles = anchors[:, None] + rises[..., None, None]
-    # The next building may be harder than the hardest set seen, the more so the more the sets differ.
-    cautious = percentiles.max(axis=0) + _CAUTION * percentiles.std(axis=0).mean(axis=0)
+    cautious = percentiles.max(axis=0) + _MARGIN
     return Prior(
         sets=tuple(sets),
         percentiles=np.maximum.accumulate(cautious, axis=1),
@@ -43,9 +43,18 @@ def merged(sets: Mapping[str, SetStatistics]) -> Prior:
     )
 
 
-def read_priors(path: Path = SHIPPED) -> dict[str, Prior]:
-    """By `statistics_key`."""
-    return {
-        key: merged({name: SetStatistics(**figures) for name, figures in sets.items()})
-        for key, sets in json.loads(path.read_bytes()).items()
-    }
+def read_statistics(path: Path) -> dict[str, dict[str, SetStatistics]]:
+    """By `statistics_key`, then by face set."""
+    try:
+        return {
+            key: {name: SetStatistics(**figures) for name, figures in sets.items()}
+            for key, sets in json.loads(path.read_bytes()).items()
+        }
+    except (ValueError, TypeError, AttributeError):
+        raise InvalidInput("bad_statistics", f"{path} was not written by `kcnrc statistics`.") from None
+
+
+def read_priors(own: Path | None = None) -> dict[str, Prior]:
+    """The user's own file takes the shipped one's place for the features that it covers."""
+    statistics = read_statistics(SHIPPED) | (read_statistics(own) if own else {})
+    return {key: merged(sets) for key, sets in statistics.items()}

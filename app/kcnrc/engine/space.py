@@ -36,9 +36,11 @@ class Space:
     def arrays(self) -> dict[str, Floats]:
         return {name: array for name, array in vars(self).items() if array is not None}
 
-    def __call__(self, vectors: Floats) -> Floats:
-        atoms = np.empty((len(vectors), len(self.centre) if self.axes is None else self.axes.shape[1]), np.float32)
+    def __call__(self, vectors: Floats, spare_rows: int = 0) -> Floats:
+        atoms = np.zeros(
+            (len(vectors) + spare_rows, len(self.centre) if self.axes is None else self.axes.shape[1]), np.float32
+        )
         for part in batches(*vectors.shape):
             centred = unit_rows(vectors[part]) - self.centre
-            atoms[part] = unit_rows(centred if self.axes is None else centred @ self.axes)
+            atoms[: len(vectors)][part] = unit_rows(centred if self.axes is None else centred @ self.axes)
         return atoms

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kcnrc.arrays import Floats
+from kcnrc.arrays import Floats, Ints
 from kcnrc.engine.holdout import StrangerSample
 
 ANCHOR_RATE = 0.1
@@ -19,7 +19,7 @@ FEWEST_PEOPLE_WITHOUT_PRIOR = 20
 PRIOR_PEOPLE = (1, 3, 10, 30, 100, 300, 1000)
 PRIOR_FACES = (1, 5)
 _ANCHOR_WORTH = 15  # The shipped anchor counts as this many held-out scores,
-_TAIL_WORTH = 40  # and the shipped tail as this many scores above the anchor.
+_TAIL_WORTH = 25  # and the shipped tail as this many scores above the anchor.
 _LOWEST_THRESHOLD = 0.05
 _LOWEST_EXCESS = 0.015
 
@@ -56,7 +56,7 @@ class Prior:
         onwards = min(math.log(people / smaller) / math.log(larger / smaller), 1)
         few, many = (self.percentiles[..., place - 1 : place + 1] @ (1 - onwards, onwards)).T
         # Each further face adds less than the one before.
-        more_faces = (1 - faces_each**-0.5) / (1 - PRIOR_FACES[1] ** -0.5)
+        more_faces = (1 - faces_each**-0.25) / (1 - PRIOR_FACES[1] ** -0.25)
         ninety, ninety_nine, highest = (few + (many - few) * more_faces).tolist()
         return Tail(ninety, ninety_nine - ninety, highest - ninety_nine)
 
@@ -66,6 +66,11 @@ class Census:
     people: int
     faces: int
     faces_each: float  # For the owner of a typical face, so that a few people with many faces count.
+
+    @classmethod
+    def of(cls, owners: Ints) -> "Census":
+        counts = np.unique(owners, return_counts=True)[1]
+        return cls(len(counts), len(owners), float(counts @ counts) / max(len(owners), 1))
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,7 @@ class Calibration:
     anchor: float = 0.0
     excess: float = 0.0
     gallery_faces: float = 0.0
+    usual_crowding: float = 1.0
 
     @classmethod
     def of(cls, sample: StrangerSample) -> "Calibration":
@@ -86,7 +92,9 @@ class Calibration:
         above = sample.scores[sample.scores > anchor]
         # Very few scores may lie above the anchor, and by chance close to it.
         excess = max(float(np.mean(above - anchor)) if len(above) else 0.0, 0.3 * (anchor - middle))
-        return cls(sample.people, sample.worth, float(anchor), float(excess), sample.gallery_faces)
+        return cls(
+            sample.people, sample.worth, float(anchor), float(excess), sample.gallery_faces, sample.usual_crowding
+        )
 
 
 def threshold(
@@ -102,7 +110,7 @@ def threshold(
             return None
         excess = max(own.excess, _LOWEST_EXCESS)
         odds = _doubted(log_odds, own.worth * ANCHOR_RATE) + _growth(census.faces, own.gallery_faces) + staleness
-        return _in_range(own.anchor + _anchor_error(excess, own.worth) + excess * odds)
+        return _in_range(own.anchor + 2 * _anchor_error(excess, own.worth) + excess * odds)
 
     tail = prior.tail(census.people, census.faces_each)
     shipped = tail.anchor + tail.rise(log_odds + _growth(census.people, prior.largest_gallery))

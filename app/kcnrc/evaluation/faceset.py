@@ -14,7 +14,7 @@ from kcnrc.arrays import Bools, Floats, Ints
 from kcnrc.cpu import usable_cores
 from kcnrc.errors import InvalidInput, TooLarge
 from kcnrc.folders import photos_by_person
-from kcnrc.gallery.probes import Reading, read_for_door, read_for_enrolment
+from kcnrc.gallery.probes import read_for_door, read_for_enrolment
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import Pipeline
 
@@ -40,31 +40,36 @@ class FaceSet:
     enrollable: Bools
 
     @classmethod
-    def read(
+    def read(cls, folder: Path, pipeline: Pipeline, *, cropped: bool = False) -> Self:
+        names, paths = zip(*photos_by_person(folder), strict=True)
+        return cls.of(list(paths), np.unique(names, return_inverse=True)[1], pipeline, cropped=cropped)
+
+    @classmethod
+    def of(
         cls,
-        folder: Path,
+        paths: list[Path],
+        people: Ints,
         pipeline: Pipeline,
         *,
         cropped: bool = False,
         alter: Callable[[bytes], bytes] = bytes,
     ) -> Self:
-        names, paths = zip(*photos_by_person(folder), strict=True)
+        folder = paths[0].parent.parent
 
         def read_one(path: Path) -> tuple[Floats | None, bool]:
             try:
                 sighting = pipeline.look(Picture(alter(path.read_bytes())), cropped=cropped)
             except (InvalidInput, TooLarge):
                 return None, False
-            reading: Reading = read_for_door(sighting)
-            return reading.vector, read_for_enrolment(sighting, pipeline).complaint is None
+            return read_for_door(sighting).vector, read_for_enrolment(sighting, pipeline).complaint is None
 
         vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}"), strict=True)
         blank = next((np.zeros_like(vector) for vector in vectors if vector is not None), None)
         if blank is None:
             raise InvalidInput("bad_folder", f"No photo in {folder} shows a usable face.")
         return cls(
-            list(paths),
-            np.unique(names, return_inverse=True)[1],
+            paths,
+            people,
             np.array([blank if vector is None else vector for vector in vectors]),
             np.array([vector is not None for vector in vectors]),
             np.array(enrollable),

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from kcnrc.gallery.live import GalleryChanged
-from kcnrc.gallery.probes import Reading, Upload, check_length, read_for_door
+from kcnrc.gallery.probes import Reading, Upload, check_length, read_frames
 from kcnrc.gallery.service import Caller, Service
 from kcnrc.gallery.snapshot import settings_of
 from kcnrc.gallery.verdicts import Verdict, judge
@@ -24,17 +24,13 @@ _NOT_ENROLLED = 0  # No person has this key.
 
 def attempt(service: Service, caller: Caller, upload: Upload, claimed_id: str | None = None) -> Answer:
     """Identifies, or with `claimed_id` verifies."""
-    return service.retrying(caller, lambda caller: decide(service, caller, _read(service, caller, upload), claimed_id))
 
+    def work(caller: Caller) -> Answer:
+        pipeline, cropped = service.pipeline(caller.gallery), settings_of(caller.gallery).cropped
+        frames = read_frames(upload, pipeline, cropped=cropped, rotation_degrees=caller.key.rotation)
+        return decide(service, caller, frames, claimed_id)
 
-def _read(service: Service, caller: Caller, upload: Upload) -> list[Reading]:
-    pipeline = service.pipeline(caller.gallery)
-    upload.check_kind(pipeline)
-    if pipeline is None:
-        return [Reading(vector) for vector in upload.unit_vectors()]
-    cropped = settings_of(caller.gallery).cropped
-    pictures = (upload.picture(index, caller.key.rotation) for index in range(len(upload.images)))
-    return [read_for_door(pipeline.look(picture, cropped=cropped)) for picture in pictures]
+    return service.retrying(caller, work)
 
 
 def decide(service: Service, caller: Caller, frames: list[Reading], claimed_id: str | None = None) -> Answer:

@@ -4,6 +4,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from kcnrc.arrays import Floats
+from kcnrc.engine.grouping import all_linked
 from kcnrc.engine.kernels import unit_rows
 from kcnrc.errors import Conflict, InvalidInput
 from kcnrc.gallery.live import GalleryChanged
@@ -154,19 +155,10 @@ def _check(
     prior = service.prior(gallery)
     if prior and not fields.allow_mismatch:
         earlier = faces.vectors_of_person(connection, service.cipher, person.key) if person.key else []
-        if not _one_person(earlier, vectors, prior.mismatch_cosine):
+        rows = unit_rows(np.array(earlier + vectors))
+        if not all_linked(rows @ rows.T >= prior.mismatch_cosine, known=max(len(earlier), 1)):
             detail = (
                 "image: this face is clearly not the one in this id's other photos. "
                 "Check person_id, or send allow_mismatch=true."
             )
             raise Conflict("mismatch", detail)
-
-
-def _one_person(earlier: list[Floats], new: list[Floats], least_cosine: float) -> bool:
-    """Whether a chain of likenesses leads from the earlier faces, or else the first, to every new one."""
-    rows = unit_rows(np.array(earlier + new))
-    alike = rows @ rows.T >= least_cosine
-    reached = np.arange(len(rows)) < max(len(earlier), 1)
-    for _ in new:
-        reached |= alike[reached].any(axis=0)
-    return bool(reached.all())

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from sqlalchemy import Connection
-
 from kcnrc.errors import Conflict, InvalidInput, Unavailable
+from kcnrc.gallery import switching
 from kcnrc.gallery.service import Caller, Service
-from kcnrc.gallery.snapshot import settings_of
 from kcnrc.schemas.galleries import Gallery, GalleryFields, GallerySettings, NewGallery
 from kcnrc.schemas.people import Erasure
 from kcnrc.store import faces, galleries
@@ -15,7 +13,14 @@ from kcnrc.store.keys import DEFAULT_GALLERY, KeyRow
 
 
 def describe(service: Service, row: GalleryRow) -> Gallery:
-    return Gallery(id=row.id, features=service.features(row), created_at=row.created_at, **row.settings)
+    return Gallery(
+        id=row.id,
+        features=service.features(row),
+        next_features=row.next_features,
+        switch_error=row.switch_error,
+        created_at=row.created_at,
+        **row.settings,
+    )
 
 
 def visible_to(service: Service, key: KeyRow) -> list[Gallery]:
@@ -39,12 +44,16 @@ def update(service: Service, caller: Caller, fields: GalleryFields) -> Gallery:
     _check_features(service, fields.features)
     with service.database.write() as connection:
         row = service.reread(caller.gallery, connection)
-        values: dict[str, Any] = {"settings": _settings(row.settings, fields)}
+        settings = _settings(row.settings, fields)
+        row = galleries.change(connection, row.key, settings=settings)
         if fields.features:
-            values |= _switch(connection, row, fields.features)
-        if settings_of(row).store_crops and not values["settings"]["store_crops"]:
+            row = switching.begin(service, connection, row, fields.features)
+        if not settings["store_crops"]:
+            if row.next_features:
+                raise Conflict(
+                    "switch_in_progress", "store_crops: the crops are needed until the features have changed."
+                )
             faces.remove_crops(connection, row.key)
-        row = galleries.change(connection, row.key, **values)
         caller.record(connection, "gallery.updated", **fields.given())
     service.database.scrub()
     return describe(service, row)
@@ -78,12 +87,3 @@ def _check_features(service: Service, features: str | None) -> None:
         service.catalogue.pipeline(features)
     except Unavailable as error:
         raise InvalidInput(error.code, f"features: {error.detail}") from error
-
-
-def _switch(connection: Connection, row: GalleryRow, features: str) -> dict[str, Any]:
-    if features == row.features:
-        return {}
-    if faces.count(connection, row.key):
-        raise Conflict("gallery_not_empty", "features: can be changed only while the gallery has no faces.")
-    galleries.drop_model(connection, row.key)
-    return {"features": features, "pipeline": None, "epoch": galleries.new_epoch()}

@@ -16,13 +16,14 @@ from kcnrc.engine.thresholds import Census, Prior
 from kcnrc.errors import KcnrcError, Unavailable
 from kcnrc.gallery.model import Model
 from kcnrc.gallery.snapshot import Snapshot, recipe_of
-from kcnrc.store import faces, galleries
+from kcnrc.store import faces, galleries, strangers
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.database import Database
 from kcnrc.store.galleries import GalleryRow
 
 log = logging.getLogger(__name__)
 SMALL_GALLERY_FACES = 256  # Fitted in a blink, so no decision need use an old model.
+_MOST_STRANGER_SAMPLES = 5000
 _UNUSABLE_DRIFT = 0.5
 _SLOW_TO_LOAD_FACES = 5000
 
@@ -173,10 +174,13 @@ class LiveGallery:
         with self._database.snapshot() as connection:
             row = self._same_gallery(galleries.get(connection, self._key))
             vectors = faces.vectors_of_gallery(connection, self._cipher, self._key)
+            samples = strangers.newest(connection, self._cipher, self._key, _MOST_STRANGER_SAMPLES)
         recipe, tally = recipe_of(row), _Tally(vectors)
         prior, version = self._prior(row, recipe), row.model_version + 1
         try:
-            model, matcher = Model.fit(vectors, tally.census(), recipe, prior, version=version, revision=row.revision)
+            model, matcher = Model.fit(
+                vectors, tally.census(), recipe, prior, samples, version=version, revision=row.revision
+            )
             with ExitStack() as until_swapped:
                 with self._database.write() as connection:
                     if self._same_gallery(galleries.get(connection, self._key)).model_version != row.model_version:

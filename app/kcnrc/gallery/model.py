@@ -2,20 +2,21 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
 import numpy as np
 
 from kcnrc.arrays import Floats, Ints
-from kcnrc.engine.holdout import held_out_scores
+from kcnrc.engine.holdout import held_out_scores, supplied_scores
 from kcnrc.engine.matcher import Matcher, Recipe
 from kcnrc.engine.thresholds import Calibration, Census, Prior, threshold
 from kcnrc.store.faces import Vectors
 from kcnrc.store.tables import now
 
 FORMAT = 1
+_NONE = np.empty(0)
 _SAME_PERSON_RATE = 1e-3
 
 
@@ -26,6 +27,7 @@ class Model:
     faces: int = 0
     recipe: Recipe = field(default_factory=Recipe)
     calibration: Calibration = field(default_factory=Calibration)
+    supplied: Calibration = field(default_factory=Calibration)  # From the user's samples of strangers.
     fitted_at: datetime | None = None
     arrays: dict[str, Floats | Ints] = field(default_factory=dict)  # Empty if the gallery was.
 
@@ -36,9 +38,10 @@ class Model:
         census: Census,
         recipe: Recipe,
         prior: Prior | None,
+        strangers: Floats = _NONE,
         *,
-        version: int,
-        revision: int,
+        version: int = 1,
+        revision: int = 0,
     ) -> tuple[Self, Matcher | None]:
         if not census.faces:
             return cls(version, revision, recipe=recipe, fitted_at=now()), None
@@ -46,7 +49,9 @@ class Model:
         sized = recipe.for_size(census.faces)
         calibration = Calibration.of(held_out_scores(sized, faces.rows, faces.owners, same_person_above))
         matcher, arrays = Matcher.fitted(sized, faces.rows, faces.owners, faces.keys)
-        return cls(version, revision, census.faces, recipe, calibration, now(), arrays), matcher
+        matcher = replace(matcher, usual_crowding=calibration.usual_crowding)
+        supplied = Calibration.of(supplied_scores(matcher, strangers, same_person_above))
+        return cls(version, revision, census.faces, recipe, calibration, supplied, now(), arrays), matcher
 
     @property
     def age_seconds(self) -> float:
@@ -55,7 +60,8 @@ class Model:
     def matcher(self, faces: Vectors) -> Matcher | None:
         if not self.arrays or not len(faces.keys):
             return None
-        return Matcher.restored(self.recipe.for_size(self.faces), self.arrays, faces.rows, faces.owners, faces.keys)
+        matcher = Matcher.restored(self.recipe.for_size(self.faces), self.arrays, faces.rows, faces.owners, faces.keys)
+        return matcher and replace(matcher, usual_crowding=self.calibration.usual_crowding)
 
     def to_bytes(self) -> bytes:
         header = {
@@ -65,6 +71,7 @@ class Model:
             "faces": self.faces,
             "recipe": asdict(self.recipe),
             "calibration": asdict(self.calibration),
+            "supplied": asdict(self.supplied),
             "fitted_at": self.fitted_at and self.fitted_at.isoformat(),
         }
         file = io.BytesIO()
@@ -82,6 +89,7 @@ class Model:
             header["faces"],
             Recipe(**header["recipe"]),
             Calibration(**header["calibration"]),
+            Calibration(**header["supplied"]),
             datetime.fromisoformat(header["fitted_at"]),
             arrays,
         )

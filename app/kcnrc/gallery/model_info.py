@@ -1,13 +1,16 @@
 """What a gallery's model is, and what its threshold rests on."""
 
+from kcnrc.engine.pairs import closest_pairs
 from kcnrc.gallery import erasure
 from kcnrc.gallery.service import Caller, Service
 from kcnrc.gallery.snapshot import Snapshot, settings_of
 from kcnrc.gallery.startup import CLASSIC_NOTICE
 from kcnrc.reasons import ADVICE
-from kcnrc.schemas.galleries import GallerySettings, ModelInfo, ThresholdBasis
+from kcnrc.schemas.galleries import ClosePair, ClosestPairs, GallerySettings, ModelInfo, ThresholdBasis
+from kcnrc.store import people
 from kcnrc.store.galleries import GalleryRow
 
+_MOST_FACES_CHECKED = 10_000
 _LOWEST_MEASURED_RATE = 0.001
 
 
@@ -27,6 +30,20 @@ def reload(service: Service, caller: Caller) -> ModelInfo:
         return _describe(service, caller.gallery, snapshot)
 
     return service.retrying(caller, work)
+
+
+def closest(service: Service, caller: Caller, count: int) -> ClosestPairs:
+    snapshot = service.retrying(caller, lambda caller: service.live(caller.gallery).ready(caller.gallery))
+    checked = min(snapshot.census.faces, _MOST_FACES_CHECKED)
+    pairs = closest_pairs(snapshot.matcher.dictionary, count, checked) if snapshot.matcher else []
+    with service.database.read() as connection:
+        known = people.by_keys(connection, service.cipher, {key for *both, _ in pairs for key in both})
+    items = [
+        ClosePair(person_ids=[known[first].id, known[second].id], cosine=round(cosine, 5))
+        for first, second, cosine in pairs
+        if first in known and second in known
+    ]
+    return ClosestPairs(items=items, faces_checked=checked)
 
 
 def _describe(service: Service, row: GalleryRow, snapshot: Snapshot) -> ModelInfo:
@@ -54,19 +71,23 @@ def _describe(service: Service, row: GalleryRow, snapshot: Snapshot) -> ModelInf
 
 def _basis(snapshot: Snapshot, settings: GallerySettings) -> ThresholdBasis:
     prior, own, census = snapshot.prior, snapshot.model.calibration, snapshot.census
-    basis = ThresholdBasis(source="none", summary="", shipped_sets=[], held_out_people=0, extrapolated=[])
+    basis = ThresholdBasis(
+        source="none", summary="", shipped_sets=[], held_out_people=0, stranger_samples=0, extrapolated=[]
+    )
     if settings.threshold is not None:
         basis.source, basis.summary = "manual", "Set by hand; false_accept_rate is not enforced."
         return basis
     if snapshot.threshold(settings) is None:
         basis.summary = ADVICE["no_threshold" if census.faces else "empty_gallery"]
         return basis
-    basis.source = "gallery" if prior is None else "shipped_and_gallery" if own.people else "shipped"
+    supplied = basis.stranger_samples = snapshot.model.supplied.people
+    basis.source = "gallery" if prior is None else "shipped_and_gallery" if own.people or supplied else "shipped"
     basis.shipped_sets, basis.held_out_people = list(prior.sets) if prior else [], own.people
     sources = [f"strangers' scores on {', '.join(prior.sets)}"] if prior else []
     sources += [f"{own.people} people scored as strangers against this gallery"] if own.people else []
+    sources += [f"{supplied} samples of strangers"] if supplied else []
     basis.summary = f"Rests on {' and on '.join(sources)}."
-    measured_rate = min(_LOWEST_MEASURED_RATE if prior else 1, 1 / max(own.worth, 1))
+    measured_rate = min(_LOWEST_MEASURED_RATE if prior else 1, 1 / max(own.worth, supplied, 1))
     if settings.false_accept_rate < measured_rate:
         basis.extrapolated.append(f"Rates under {measured_rate:.2g} were not measured.")
     if prior and census.people > prior.largest_gallery:

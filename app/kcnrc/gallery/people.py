@@ -127,4 +127,4 @@ def _existing_face(service: Service, connection: Connection, caller: Caller, per
 
 
 def _face_info(face: FaceRow) -> FaceInfo:
-    return FaceInfo(id=face.id, created_at=face.created_at)
+    return FaceInfo(id=face.id, created_at=face.created_at, usable=face.has_vector)

@@ -68,3 +68,13 @@ def read_for_enrolment(sighting: Sighting | None, pipeline: Pipeline) -> Reading
 def check_length(vector: Floats, expected: int) -> None:
     if len(vector) != expected:
         raise InvalidInput("bad_vector", f"vectors: this gallery's have {expected} numbers, not {len(vector)}.")
+
+
+def read_frames(
+    upload: Upload, pipeline: Pipeline | None, *, cropped: bool, rotation_degrees: int = 0
+) -> list[Reading]:
+    upload.check_kind(pipeline)
+    if pipeline is None:
+        return [Reading(vector) for vector in upload.unit_vectors()]
+    pictures = (upload.picture(index, rotation_degrees) for index in range(len(upload.images)))
+    return [read_for_door(pipeline.look(picture, cropped=cropped)) for picture in pictures]

@@ -51,7 +51,10 @@ class Snapshot:
             return None
         staleness = min(self.drift / REFIT_DRIFT, 1)
         rate = rate or settings.false_accept_rate
-        return threshold(rate, self.census, self.model.calibration, self.prior, staleness)
+        own, supplied = self.model.calibration, self.model.supplied
+        samples = [sample for sample in (own, supplied) if sample.people] or [own]
+        found = (threshold(rate, self.census, sample, self.prior, staleness) for sample in samples)
+        return max(filter(None, found), default=None)
 
     def verify_threshold(self, settings: GallerySettings) -> float | None:
         """A stranger passes only if their best match is the one person claimed, one time in `people`."""

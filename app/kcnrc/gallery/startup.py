@@ -7,8 +7,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from kcnrc.engine.priors import SHIPPED, read_priors
+from kcnrc.engine.priors import read_priors
 from kcnrc.errors import InvalidInput, Unavailable
+from kcnrc.gallery import switching
 from kcnrc.gallery.event_log import EventLog
 from kcnrc.gallery.service import Service
 from kcnrc.schemas.galleries import GallerySettings
@@ -76,7 +77,7 @@ def open_service(settings: Settings) -> Service:
     database = open_database(settings)
     try:
         catalogue = Catalogue(settings.models_dir, settings.spare_models_dir)
-        priors = read_priors(SHIPPED) | (read_priors(settings.statistics_file) if settings.statistics_file else {})
+        priors = read_priors(settings.statistics_file)
         service = Service(settings, database, unlock(settings, database), catalogue, priors, EventLog(database))
         with database.write() as connection:
             if galleries.find(connection, DEFAULT_GALLERY) is None:
@@ -115,6 +116,7 @@ def _warm(service: Service, row: GalleryRow) -> None:
     try:
         if features != "sface":
             service.catalogue.pull(features, download=not service.settings.offline)
+        row = switching.follow_upgrade(service, row)
         service.pipeline(row)
         census = service.live(row).current(row).census
     except Unavailable as error:

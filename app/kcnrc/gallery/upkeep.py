@@ -1,4 +1,4 @@
-"""Background work: writing events, refitting, and finishing erasures."""
+"""Background work: writing events, refitting, changing features and finishing erasures."""
 
 import logging
 import threading
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from kcnrc.errors import KcnrcError
-from kcnrc.gallery import erasure
+from kcnrc.gallery import erasure, switching
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
 from kcnrc.gallery.service import Service
 from kcnrc.gallery.snapshot import REFIT_DRIFT, Snapshot
@@ -76,6 +76,10 @@ class Upkeep:
                 if granted:
                     snapshot = live.refit(row)
         erasure.finish(self._service, row, snapshot)
+        if row.next_features:
+            with self._lease(row, timedelta(seconds=20)) as granted:
+                if granted:
+                    switching.advance(self._service, row)
 
     def _fit_is_due(self, row: GalleryRow, snapshot: Snapshot, fit_seconds: float) -> bool:
         revision, since = self._last_change.get(row.key, (-1, 0.0))

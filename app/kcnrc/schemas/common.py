@@ -66,6 +66,10 @@ class Input(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
+class NoFields(Input):
+    pass
+
+
 class Page(BaseModel, Generic[T]):
     items: list[T]
     total: int

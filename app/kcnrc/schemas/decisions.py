@@ -8,10 +8,6 @@ from kcnrc.reasons import Decision, Reason
 from kcnrc.schemas.common import Identifier, Input
 
 
-class IdentifyFields(Input):
-    pass
-
-
 class VerifyFields(Input):
     person_id: Identifier = Field(examples=["e1042"])
 

@@ -37,6 +37,8 @@ class NewGallery(GalleryFields):
 class Gallery(GallerySettings):
     id: str
     features: str
+    next_features: str | None = Field(description="While the faces are being embedded again.")
+    switch_error: str | None
     created_at: datetime
 
 
@@ -45,6 +47,7 @@ class ThresholdBasis(BaseModel):
     summary: str
     shipped_sets: list[str]
     held_out_people: int
+    stranger_samples: int
     extrapolated: list[str] = Field(description="Where the figure goes beyond what was measured.")
 
 
@@ -65,3 +68,18 @@ class ModelInfo(BaseModel):
     erasure_pending: bool
     fit_error: str | None
     notice: str | None
+
+
+class StrangerSamples(BaseModel):
+    added: int
+    total: int
+
+
+class ClosePair(BaseModel):
+    person_ids: list[str]
+    cosine: float = Field(description="Between their two closest faces.")
+
+
+class ClosestPairs(BaseModel):
+    items: list[ClosePair]
+    faces_checked: int = Field(description="The newest faces, each compared with the whole gallery.")

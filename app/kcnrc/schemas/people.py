@@ -31,6 +31,7 @@ class EnrolFields(PersonFields):
 class FaceInfo(BaseModel):
     id: str
     created_at: datetime
+    usable: bool = Field(description="False if a change of features could not find the face in its crop.")
 
 
 class Person(BaseModel):

@@ -90,9 +90,15 @@ def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: 
 def remove(connection: Connection, gallery: int, gone: Sequence[FaceRow]) -> None:
     if gone:
         connection.execute(delete(faces).where(faces.c.key == bindparam("gone")), [{"gone": f.key} for f in gone])
-        _log(connection, gallery, [(face.key, face.person) for face in gone if face.has_vector], added=False)
+        # A face without a vector was never counted to its person.
+        _log(connection, gallery, [(face.key, face.person if face.has_vector else 0) for face in gone], added=False)
         erased = update(galleries).where(galleries.c.key == gallery)
         connection.execute(erased.values(erased_revision=galleries.c.revision))
+
+
+def note_change(connection: Connection, gallery: int) -> None:
+    """Advances the revision with no face changed, so that the model counts as outdated."""
+    _log(connection, gallery, [(0, 0)], added=False)
 
 
 def crop(connection: Connection, cipher: Cipher, face: int) -> bytes | None:

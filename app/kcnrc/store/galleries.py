@@ -21,6 +21,7 @@ class GalleryRow:
     features: str | None
     pipeline: str | None
     next_features: str | None
+    next_pipeline: str | None
     switch_error: str | None
     settings: dict[str, Any]
     revision: int

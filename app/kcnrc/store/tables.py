@@ -62,6 +62,7 @@ galleries = _numbered(
     Column("features", Text),  # Null until the first face, unless it was chosen.
     Column("pipeline", Text),
     Column("next_features", Text),
+    Column("next_pipeline", Text),
     Column("switch_error", Text),
     _required("settings", JSON),
     _required("revision", BigInteger, default=0),
@@ -104,7 +105,6 @@ next_vectors = Table(
     "next_vectors",
     metadata,
     _owned_by("faces", "face", primary_key=True),
-    _required("pipeline", Text),
     Column("vector", LargeBinary),
 )
 

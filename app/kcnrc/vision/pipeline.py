@@ -1,7 +1,7 @@
 """A picture to its faces: detect, confirm, measure, embed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -17,7 +17,8 @@ Embedder = Callable[[Pixels, Detection], Floats]
 _CROP_FACE_PX = 128  # The face's width in its crop; the networks see about 90.
 _ENOUGH_FACE_PX = 88  # A smaller face is worth decoding the picture again, larger.
 _CLEAR_SUBJECT = 1.3  # Times the runner-up's prominence.
-_TOO_SMALL_TO_CONFIRM_PX = 24
+# Every quality bar refuses a face this small, so it is passed on unconfirmed: "too small" says more than "no face".
+_HOPELESS_PX = 30
 _MOST_FALSE_ALARMS = 8
 
 
@@ -77,6 +78,8 @@ class Pipeline:
                 for rank, detection in enumerate(found[:_MOST_FALSE_ALARMS]):
                     if face := self.confirm(picture, detection):
                         return Sighting(face, found[rank + 1 :], picture)
+        if max(picture.size) < _HOPELESS_PX:
+            return Sighting(self.whole(picture), [], picture)
         if not cropped:
             return None
         whole = self.whole(picture)
@@ -95,9 +98,9 @@ class Pipeline:
         crop, rough = surroundings(pixels, detection.moved(scale), face_px=_CROP_FACE_PX)
         in_crop = self.detector.confirm(crop, rough)
         if in_crop is None:
-            if detection.side >= _TOO_SMALL_TO_CONFIRM_PX:
+            if detection.box[2:].max() >= _HOPELESS_PX:
                 return None
-            in_crop = rough  # Every quality bar refuses it, which tells the sender more than "no face".
+            in_crop = replace(rough, landmarks=typical_landmarks(rough.box))
         zoom = detection.side / rough.side
         in_picture = in_crop.moved(zoom, detection.box[:2] / zoom - rough.box[:2])
         return Face(in_picture, crop, in_crop, self.embedder)

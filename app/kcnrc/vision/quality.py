@@ -60,6 +60,6 @@ class Bar:
         return None
 
 
-DOOR = Bar(min_eye_distance_px=12, min_contrast=12, min_sharpness=0.26, max_turn=0.7)
+DOOR = Bar(min_eye_distance_px=12, min_contrast=12, min_sharpness=0.29, max_turn=0.7)
 # Stricter, because a poor enrolled face resembles every poor probe for as long as it is stored.
-ENROLMENT = Bar(min_eye_distance_px=20, min_contrast=20, min_sharpness=0.3, max_turn=0.55)
+ENROLMENT = Bar(min_eye_distance_px=20, min_contrast=20, min_sharpness=0.31, max_turn=0.55)

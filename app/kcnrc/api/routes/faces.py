@@ -7,13 +7,15 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from kcnrc import limits
-from kcnrc.api.access import Door, Enroller, lanes_of, service_of
+from kcnrc.api.access import Admin, Door, Enroller, lanes_of, service_of
 from kcnrc.api.lanes import Lane
 from kcnrc.api.openapi import takes_faces
 from kcnrc.api.uploads import parse_upload
-from kcnrc.gallery import door, enrolment
+from kcnrc.gallery import door, enrolment, strangers
 from kcnrc.gallery.probes import Upload
-from kcnrc.schemas.decisions import Answer, IdentifyFields, VerifyFields
+from kcnrc.schemas.common import NoFields
+from kcnrc.schemas.decisions import Answer, VerifyFields
+from kcnrc.schemas.galleries import StrangerSamples
 from kcnrc.schemas.people import EnrolFields, Enrolment
 
 M = TypeVar("M", bound=BaseModel)
@@ -28,13 +30,13 @@ async def with_upload(request: Request, lane: Lane, model: type[M], most: int, w
         return await lane(lambda: work(*parse_upload(body, content_type, query, model, most)))
 
 
-@router.post("/identify", openapi_extra=takes_faces(IdentifyFields, _FRAMES))
+@router.post("/identify", openapi_extra=takes_faces(NoFields, _FRAMES))
 async def identify(request: Request, caller: Door) -> Answer:
     """Who is this? Several images are frames of one attempt, and get one decision."""
     return await with_upload(
         request,
         lanes_of(request).door,
-        IdentifyFields,
+        NoFields,
         _FRAMES,
         lambda upload, _: door.attempt(service_of(request), caller, upload),
     )
@@ -62,3 +64,20 @@ async def enroll(request: Request, caller: Enroller) -> Enrolment:
         _IMAGES,
         lambda upload, fields: enrolment.enrol(service_of(request), caller, upload, fields),
     )
+
+
+@router.post("/strangers", status_code=201, openapi_extra=takes_faces(NoFields, limits.STRANGERS_PER_REQUEST))
+async def add_strangers(request: Request, caller: Admin) -> StrangerSamples:
+    """Samples of people who are not enrolled, one each, for the threshold to rest on. Only vectors are kept."""
+    return await with_upload(
+        request,
+        lanes_of(request).enrol,
+        NoFields,
+        limits.STRANGERS_PER_REQUEST,
+        lambda upload, _: strangers.add(service_of(request), caller, upload),
+    )
+
+
+@router.delete("/strangers")
+async def erase_strangers(request: Request, caller: Admin) -> StrangerSamples:
+    return await lanes_of(request).admin(strangers.remove_all, service_of(request), caller)

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter, Request
 
-from kcnrc.api.access import Admin, AdminKey, Enroller, EnrollerKey, caller_in, lanes_of, service_of
+from kcnrc.api.access import Admin, AdminKey, Enroller, EnrollerKey, Limit, caller_in, lanes_of, service_of
 from kcnrc.api.bodies import json_body
 from kcnrc.api.openapi import takes_json
 from kcnrc.gallery import galleries, keys, model_info
 from kcnrc.schemas.common import Page, Slug
-from kcnrc.schemas.galleries import Gallery, GalleryFields, ModelInfo, NewGallery
+from kcnrc.schemas.galleries import ClosestPairs, Gallery, GalleryFields, ModelInfo, NewGallery
 from kcnrc.schemas.people import Erasure
 
 router = APIRouter(prefix="/v1", tags=["galleries"])
@@ -23,6 +23,12 @@ async def get_model(request: Request, caller: Enroller) -> ModelInfo:
 async def reload_model(request: Request, caller: Admin) -> ModelInfo:
     """Swaps in the newest model, fitting one first if the gallery has changed. Drops no request."""
     return await lanes_of(request).admin(model_info.reload, service_of(request), caller)
+
+
+@router.get("/model/closest-pairs")
+async def closest_pairs(request: Request, caller: Enroller, limit: Limit = 20) -> ClosestPairs:
+    """The people who look most alike: twins, or one person under two ids."""
+    return await lanes_of(request).admin(model_info.closest, service_of(request), caller, limit)
 
 
 @router.get("/galleries")
@@ -47,7 +53,10 @@ async def get_gallery(request: Request, gallery_id: Slug) -> Gallery:
 
 @router.patch("/galleries/{gallery_id}", openapi_extra=takes_json(GalleryFields))
 async def update_gallery(request: Request, gallery_id: Slug) -> Gallery:
-    """Omitted fields stay. Turning `store_crops` off deletes the stored crops."""
+    """Omitted fields stay.
+
+    New `features` take over once every crop is embedded again. Turning `store_crops` off deletes the crops.
+    """
     caller = await caller_in(request, "admin", gallery_id)
     fields = await json_body(request, GalleryFields)
     return await lanes_of(request).admin(galleries.update, service_of(request), caller, fields)

@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("features", sa.Text(), nullable=True),
         sa.Column("pipeline", sa.Text(), nullable=True),
         sa.Column("next_features", sa.Text(), nullable=True),
+        sa.Column("next_pipeline", sa.Text(), nullable=True),
         sa.Column("switch_error", sa.Text(), nullable=True),
         sa.Column("settings", sa.JSON(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
@@ -149,7 +150,6 @@ def upgrade() -> None:
     op.create_table(
         "next_vectors",
         sa.Column("face", KEY, nullable=False),
-        sa.Column("pipeline", sa.Text(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["face"], ["faces.key"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("face"),

@@ -1,0 +1,69 @@
+"""`kcnrc evaluate` and `kcnrc statistics`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kcnrc.cli.options import Cropped, Features, Method, PhotoFolder, load_pipeline
+from kcnrc.cli.output import load_settings
+
+
+def evaluate(
+    folder: PhotoFolder,
+    features: Features = None,
+    method: Method = "kcnrc",
+    cropped: Cropped = False,
+    photos: Annotated[list[int] | None, typer.Option(min=1, help="Enrolled a person; 1 and 3 by default.")] = None,
+    false_accept_rate: Annotated[float, typer.Option(min=1e-9, max=0.1)] = 0.001,
+    shuffles: Annotated[int, typer.Option(min=1)] = 5,
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The HTML report.")] = Path("evaluation.html"),
+) -> None:
+    """Measure false accepts and misses on your own photos, beside best-photo cosine."""
+    from dataclasses import replace
+
+    import numpy as np
+
+    from kcnrc.engine.priors import read_priors, statistics_key
+    from kcnrc.evaluation import door, door_report
+    from kcnrc.evaluation.faceset import FaceSet
+    from kcnrc.gallery.snapshot import default_recipe
+
+    features, pipeline = load_pipeline(features)
+    recipe = replace(default_recipe(features), method=method)
+    prior = read_priors(load_settings().statistics_file).get(statistics_key(pipeline.version, recipe))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    faces = FaceSet.read(folder, pipeline, cropped=cropped or features == "pixels")
+    outcomes = []
+    for count in photos or ([1, 3] if np.bincount(faces.people).max() > 3 else [1]):
+        outcomes.append(door.run(faces, count, shuffles, recipe, prior, false_accept_rate))
+        print(f"Enrolled photos a person: {count}")
+        for name, value in door_report.summary(outcomes[-1], false_accept_rate).items():
+            print(f"  {name:46}{value}")
+    title = f"{folder.resolve().name}: {len(faces.paths)} photos, {features}, {method}"
+    out.write_text(door_report.page(title, faces, outcomes, false_accept_rate), encoding="utf-8", errors="replace")
+    print(f"The report is in {out}.")
+
+
+def statistics(
+    folders: Annotated[list[Path], typer.Argument(exists=True, file_okay=False, help="Face sets, the more the safer.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="For KCNRC_STATISTICS_FILE.")],
+    features: Annotated[list[str] | None, typer.Option(help="sface and classic by default.")] = None,
+    cropped: Annotated[list[Path] | None, typer.Option(help="A further set, of photos cut to one face.")] = None,
+) -> None:
+    """Measure strangers' scores for thresholds to start from, as for a new model card."""
+    from dataclasses import replace
+
+    from kcnrc.engine.priors import SetStatistics, statistics_key
+    from kcnrc.evaluation.faceset import FaceSet
+    from kcnrc.evaluation.statistics import measure_set, write_statistics
+    from kcnrc.gallery.snapshot import default_recipe
+
+    found: dict[str, dict[str, SetStatistics]] = {}
+    for name, pipeline in [load_pipeline(one) for one in features or ("sface", "classic")]:
+        for folder in folders + (cropped or []):
+            faces = FaceSet.read(folder, pipeline, cropped=folder not in folders)
+            for recipe in (default_recipe(name), replace(default_recipe(name), method="cnrc_klfda")):
+                sets = found.setdefault(statistics_key(pipeline.version, recipe), {})
+                sets[folder.resolve().name] = measure_set(faces, recipe)
+    write_statistics(found, out)

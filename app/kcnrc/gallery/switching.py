@@ -1,0 +1,93 @@
+"""Changes a gallery's features: its crops are embedded again in the background, then all switch at once."""
+
+import logging
+import time
+
+from sqlalchemy import Connection
+
+from kcnrc.arrays import Floats
+from kcnrc.errors import Conflict
+from kcnrc.gallery.probes import read_for_door
+from kcnrc.gallery.service import Service
+from kcnrc.gallery.snapshot import settings_of
+from kcnrc.store import events, faces, galleries, strangers, switching
+from kcnrc.store.events import EventRow
+from kcnrc.store.galleries import GalleryRow
+from kcnrc.vision.catalogue import VECTORS
+from kcnrc.vision.decode import Picture
+
+log = logging.getLogger(__name__)
+_BATCH = 32
+_SLICE_S = 3  # Then the other galleries' background work has its turn.
+_SETTLED = {"next_features": None, "next_pipeline": None, "switch_error": None}
+
+
+def begin(service: Service, connection: Connection, row: GalleryRow, features: str) -> GalleryRow:
+    """Naming the features that are serving cancels a change."""
+    version = service.catalogue.version(features)
+    if version == row.next_pipeline:
+        return row
+    switching.discard(connection, row.key)
+    if version == row.pipeline:
+        return galleries.change(connection, row.key, **_SETTLED)
+    if not faces.count(connection, row.key):
+        return _switched(connection, row, features, pipeline=None)
+    if features == VECTORS or switching.faces_without_crops(connection, row.key) or not settings_of(row).store_crops:
+        detail = "features: these faces cannot be embedded again without their crops; enrol them in a new gallery."
+        raise Conflict("no_crops", detail)
+    return galleries.change(connection, row.key, next_features=features, next_pipeline=version, switch_error=None)
+
+
+def follow_upgrade(service: Service, row: GalleryRow) -> GalleryRow:
+    """At start-up: begins a change if this release, or an edited model card, makes other vectors than the stored."""
+    features = row.next_features or row.features
+    if not features or (row.next_pipeline or row.pipeline) in (None, service.catalogue.version(features)):
+        return row
+    with service.database.write() as connection:
+        try:
+            return begin(service, connection, service.reread(row, connection), features)
+        except Conflict as error:
+            return galleries.change(connection, row.key, switch_error=error.detail)
+
+
+def advance(service: Service, row: GalleryRow) -> None:
+    if not row.next_features or service.catalogue.version(row.next_features) != row.next_pipeline:
+        return  # A replica of another release does not take part.
+    deadline, after = time.monotonic() + _SLICE_S, 0
+    while time.monotonic() < deadline:
+        with service.database.read() as connection:
+            batch = switching.waiting(connection, row.key, _BATCH, after)
+            crops = [faces.crop(connection, service.cipher, face) for face, _ in batch]
+        made = [(*keys, _embedded(service, row, crop)) for keys, crop in zip(batch, crops, strict=True)]
+        with service.database.write() as connection:
+            latest = service.reread(row, connection)
+            if (latest.next_pipeline, latest.settings) != (row.next_pipeline, row.settings):
+                return
+            switching.hold(connection, service.cipher, made)
+            after = batch[-1][0] if batch else after
+            if switching.waiting(connection, row.key, 1, after):
+                continue
+            lost = switching.swap_in(connection, row.key)
+            latest = _switched(connection, latest, row.next_features, row.next_pipeline)
+            if lost:
+                error = f"{lost} faces were not found again in their crops and have `usable` false; enrol other photos."
+                latest = galleries.change(connection, row.key, switch_error=error)
+            detail = {"features": latest.features, "unusable_faces": lost}
+            events.add(connection, [EventRow("gallery.switched", row.id, detail=detail)])
+        log.info("Gallery %s now uses %s. %s", row.id, latest.features, latest.switch_error or "")
+        service.live(latest).refit(latest)
+        return
+
+
+def _embedded(service: Service, row: GalleryRow, crop: bytes | None) -> Floats | None:
+    if crop is None or row.next_features is None:
+        return None
+    pipeline = service.catalogue.pipeline(row.next_features)
+    return read_for_door(pipeline.look(Picture(crop), cropped=settings_of(row).cropped)).vector
+
+
+def _switched(connection: Connection, row: GalleryRow, features: str, pipeline: str | None) -> GalleryRow:
+    strangers.remove_all(connection, row.key)
+    galleries.drop_model(connection, row.key)
+    epoch = galleries.new_epoch()
+    return galleries.change(connection, row.key, features=features, pipeline=pipeline, epoch=epoch, **_SETTLED)

@@ -1,0 +1,33 @@
+"""Samples of people who are not enrolled: sealed vectors, with no name and no image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import Connection, delete, func, insert, select
+
+from kcnrc.arrays import Floats
+from kcnrc.store import faces
+from kcnrc.store.cipher import Cipher
+from kcnrc.store.tables import strangers
+
+NOBODY = 0  # In place of a person's key.
+
+
+def add(connection: Connection, cipher: Cipher, gallery: int, vectors: Sequence[Floats]) -> None:
+    rows = [{"gallery": gallery, "vector": faces.seal_vector(cipher, vector, NOBODY)} for vector in vectors]
+    connection.execute(insert(strangers), rows)
+    faces.note_change(connection, gallery)
+
+
+def remove_all(connection: Connection, gallery: int) -> None:
+    if connection.execute(delete(strangers).where(strangers.c.gallery == gallery)).rowcount:
+        faces.note_change(connection, gallery)
+
+
+def count(connection: Connection, gallery: int) -> int:
+    return connection.execute(select(func.count()).where(strangers.c.gallery == gallery)).scalar_one()
+
+
+def newest(connection: Connection, cipher: Cipher, gallery: int, most: int) -> Floats:
+    statement = select(strangers.c.vector).where(strangers.c.gallery == gallery).order_by(strangers.c.key.desc())
+    return np.array([faces.open_vector(cipher, one, NOBODY) for one in connection.scalars(statement.limit(most))])

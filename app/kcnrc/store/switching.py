@@ -1,0 +1,46 @@
+"""Vectors made by a gallery's next pipeline, held aside until every face has one."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from kcnrc.arrays import Floats
+from kcnrc.store.cipher import Cipher
+from kcnrc.store.faces import seal_vector
+from kcnrc.store.tables import crops, faces, next_vectors
+
+
+def faces_without_crops(connection: Connection, gallery: int) -> int:
+    statement = select(func.count()).select_from(faces.outerjoin(crops))
+    return connection.execute(statement.where(faces.c.gallery == gallery, crops.c.face.is_(None))).scalar_one()
+
+
+def waiting(connection: Connection, gallery: int, most: int, after: int = 0) -> list[tuple[int, int]]:
+    """Keys of faces that have no next vector yet, each with its person's."""
+    statement = select(faces.c.key, faces.c.person).select_from(faces.outerjoin(next_vectors))
+    statement = statement.where(faces.c.gallery == gallery, faces.c.key > after, next_vectors.c.face.is_(None))
+    return [(face, person) for face, person in connection.execute(statement.order_by(faces.c.key).limit(most))]
+
+
+def hold(connection: Connection, cipher: Cipher, made: Sequence[tuple[int, int, Floats | None]]) -> None:
+    """Each is a face, its person and its next vector. Faces erased or done meanwhile are passed over."""
+    statement = select(faces.c.key).select_from(faces.outerjoin(next_vectors)).where(next_vectors.c.face.is_(None))
+    still = set(connection.scalars(statement.where(faces.c.key.in_([face for face, _, _ in made]))))
+    for face, person, vector in made:
+        if face in still:
+            sealed = None if vector is None else seal_vector(cipher, vector, person)
+            connection.execute(insert(next_vectors), {"face": face, "vector": sealed})
+
+
+def swap_in(connection: Connection, gallery: int) -> int:
+    """Returns how many faces are left without a vector."""
+    mine = faces.c.gallery == gallery
+    theirs = select(next_vectors.c.vector).where(next_vectors.c.face == faces.c.key).scalar_subquery()
+    connection.execute(update(faces).where(mine).values(vector=theirs))
+    discard(connection, gallery)
+    return connection.execute(select(func.count()).where(mine, faces.c.vector.is_(None))).scalar_one()
+
+
+def discard(connection: Connection, gallery: int) -> None:
+    mine = select(faces.c.key).where(faces.c.gallery == gallery)
+    connection.execute(delete(next_vectors).where(next_vectors.c.face.in_(mine)))

@@ -1,0 +1,34 @@
+"""`make bench`: every speed figure in docs/speed.md. Name parts to run only those."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import photos, scale
+
+
+def in_a_scratch_folder(work, *arguments) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        work(Path(folder), *arguments)
+
+
+def module(*arguments: str) -> None:
+    subprocess.run(
+        [sys.executable, "-m", *arguments], check=True, stdout=subprocess.DEVNULL if "--help" in arguments else None
+    )
+
+
+PARTS = {
+    "stages": lambda: module("benchmarks.stages"),
+    "photos": photos.main,
+    "growth": lambda: in_a_scratch_folder(scale.enrolment_as_it_grows),
+    "scale": scale.main,
+    "soak": lambda: in_a_scratch_folder(scale.with_photos, 20_000),
+    "commands": lambda: print(f"kcnrc --help: {scale.timed(lambda: module('kcnrc', '--help')):.2f} s"),
+    "engine": lambda: module("benchmarks.engine"),
+}
+
+for part in sys.argv[1:] or PARTS:
+    print(f"\n== {part}", flush=True)
+    PARTS[part]()

@@ -1,0 +1,87 @@
+"""The peers: OpenCV's bare recipe in processes of its own, and DeepFace's server in an environment of its own."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from devtools.faces import WEIGHTS
+from devtools.server import free_port, wait_until
+
+DEEPFACE = Path("results/deepface").resolve()
+# DeepFace loads SFace's float file; this unpacks the published 8-bit weights into one.
+_TO_FLOAT = """
+import sys, onnx, onnxruntime as ort
+model = onnx.load(sys.argv[1])
+del model.graph.input[1:]
+model.ir_version = 10
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+options.add_session_config_entry("session.disable_quant_qdq", "1")
+options.optimized_model_filepath, options.log_severity_level = sys.argv[2], 3
+ort.InferenceSession(model.SerializeToString(), options)
+"""
+_QUIET = {"ORT_DISABLE_TELEMETRY": "1", "DEEPFACE_HOME": str(DEEPFACE), "DEEPFACE_LOG_LEVEL": "40"}
+
+
+def on_cores(cores: int) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
+
+
+def recipe_milliseconds(paths: list[Path], *, cores: int, processes: int = 1) -> list[dict]:
+    """Each process's median and mean time from bytes to vector."""
+    command = [*on_cores(cores), sys.executable, "-m", "benchmarks.peers", str(cores // processes), *map(str, paths)]
+    running = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(processes)]
+    return [json.loads(process.communicate()[0]) for process in running]
+
+
+def _install_deepface() -> None:
+    weights = DEEPFACE / ".deepface/weights"
+    if (sface := weights / "face_recognition_sface_2021dec.onnx").exists():
+        return
+    subprocess.run([sys.executable, "-m", "venv", DEEPFACE], check=True)
+    subprocess.run([DEEPFACE / "bin/pip", "install", "-qq", "deepface[api]==0.0.103", "onnx"], check=True)
+    weights.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(yunet := next(WEIGHTS.glob("*yunet*.onnx")), weights / yunet.name)
+    command = [DEEPFACE / "bin/python", "-c", _TO_FLOAT, next(WEIGHTS.glob("*sface*.onnx")), sface]
+    subprocess.run(command, check=True, env=os.environ | _QUIET)
+
+
+@contextmanager
+def deepface(database: Path, workers: int):
+    _install_deepface()
+    port = free_port()
+    settings = _QUIET | {"DEEPFACE_DATABASE_TYPE": "sqlite", "DEEPFACE_CONNECTION_DETAILS": str(database)}
+    command = [*on_cores(2), DEEPFACE / "bin/gunicorn", f"--workers={workers}", f"--bind=127.0.0.1:{port}"]
+    command += ["--log-level=error", "deepface.api.src.app:create_app()"]
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, env=os.environ | settings, cwd=database.parent) as process:
+        try:
+            wait_until(listening)
+            yield port
+        finally:
+            process.terminate()
+
+
+if __name__ == "__main__":
+    import cv2
+    import numpy as np
+
+    from benchmarks.recipe import embed
+
+    cv2.setNumThreads(int(sys.argv[1]))
+    times = []
+    for photo in [Path(name).read_bytes() for name in sys.argv[2:4] + sys.argv[2:]]:
+        started = time.perf_counter()
+        embed(photo)
+        times.append((time.perf_counter() - started) * 1e3)
+    print(json.dumps({"median": np.median(times[2:]), "mean": np.mean(times[2:])}))

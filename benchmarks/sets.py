@@ -1,0 +1,66 @@
+"""The public face sets as vectors, cached, and priors that never saw the people reported on."""
+
+import pickle
+import zlib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import recipe as opencv
+from devtools.alterations import ALTERATIONS
+from devtools.faces import FACE_SETS, WEIGHTS
+from kcnrc.engine.matcher import Recipe
+from kcnrc.engine.priors import SHIPPED, SetStatistics, read_statistics, statistics_key
+from kcnrc.evaluation.faceset import FaceSet, in_parallel
+from kcnrc.vision.catalogue import Catalogue
+
+CACHE = Path("results/cache")
+catalogue = Catalogue(WEIGHTS)
+
+
+def _cached(name, make):
+    path = CACHE / f"{name.replace('/', '-')}.pickle"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(make()))
+    return pickle.loads(path.read_bytes())
+
+
+@cache
+def face_set(features: str, name: str) -> FaceSet:
+    return _cached(
+        f"{catalogue.version(features)}-{name}",
+        lambda: FaceSet.read(FACE_SETS / name, catalogue.pipeline(features), cropped=name == "yaleb"),
+    )
+
+
+def altered_strangers(features: str, alteration: str) -> FaceSet:
+    """The people of LFW who have one photo, and so are never enrolled."""
+    lfw = face_set(features, "lfw")
+    singles = lfw.only(np.bincount(lfw.people)[lfw.people] == 1)
+    return _cached(
+        f"{catalogue.version(features)}-lfw-{alteration}",
+        lambda: FaceSet.of(singles.paths, singles.people, catalogue.pipeline(features), alter=ALTERATIONS[alteration]),
+    )
+
+
+def lfw_by_opencv() -> FaceSet:
+    lfw = face_set("sface", "lfw")
+    found = _cached(
+        "opencv-lfw", lambda: in_parallel(lambda path: opencv.embed(path.read_bytes()), lfw.paths, "OpenCV")
+    )
+    usable = np.array([vector is not None for vector in found])
+    vectors = np.array([np.zeros(128, np.float32) if vector is None else vector for vector in found])
+    return replace(lfw, vectors=vectors, usable=usable, enrollable=usable)
+
+
+def development_half(lfw: FaceSet) -> np.ndarray:
+    """The people on whom alignment and the constants were chosen."""
+    return np.array([zlib.crc32(path.parent.name.encode()) % 2 == 0 for path in lfw.paths])
+
+
+def statistics_without(name: str, features: str, recipe: Recipe) -> dict[str, SetStatistics]:
+    sets = read_statistics(SHIPPED)[statistics_key(catalogue.version(features), recipe)]
+    return {other: figures for other, figures in sets.items() if other != name}
