@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: serve demo test lint statistics lock
+.PHONY: serve demo test lint bench accuracy statistics lock
 
 serve: $(VENV)/.runtime
 	$(BIN)/kcnrc serve $(ARGS)
@@ -18,6 +18,15 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# These two need the public face sets and the weights; see docs/development.md.
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+accuracy: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.budget
+	$(BIN)/python -m benchmarks.misses
+	$(BIN)/python -m benchmarks.misses http
 
 # FACE_SETS holds lfw, webcam, orl, ar and yaleb, each as <person>/<photo>.
 statistics: $(VENV)/.runtime

@@ -26,7 +26,12 @@ options.add_session_config_entry("session.disable_quant_qdq", "1")
 options.optimized_model_filepath, options.log_severity_level = sys.argv[2], 3
 ort.InferenceSession(model.SerializeToString(), options)
 """
-_QUIET = {"ORT_DISABLE_TELEMETRY": "1", "DEEPFACE_HOME": str(DEEPFACE), "DEEPFACE_LOG_LEVEL": "40"}
+_QUIET = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "DEEPFACE_HOME": str(DEEPFACE),
+    "DEEPFACE_LOG_LEVEL": "40",
+    "OPENCV_LOG_LEVEL": "ERROR",
+}
 
 
 def on_cores(cores: int) -> list[str]:

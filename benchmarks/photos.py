@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +56,16 @@ def compare(folder: Path, with_deepface: bool) -> None:
                 mine = medians[name, cores] = send(server.port, requests * 3).median
                 recipe = peers.recipe_milliseconds(photos, cores=cores)[0]["median"]
                 print(f"{name}, {cores} core(s): {mine:.1f} ms; OpenCV's recipe {recipe:.1f} ms ({recipe / mine:.1f}x)")
+    with (
+        Server(folder, prefix=["taskset", "-c", "0"], models_dir=WEIGHTS) as first,
+        Server(folder, prefix=["taskset", "-c", "1"], models_dir=WEIGHTS) as second,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        requests = [ours("/v1/identify", photo) for photo in frames] * 10
+        replicas = sum(pool.map(lambda server: send(server.port, requests, clients=4).rate, (first, second)))
     recipes = sum(1e3 / one["mean"] for one in peers.recipe_milliseconds(frames * 3, cores=2, processes=2))
     print(f"8 clients: {busy.rate:.0f}/s; two processes of the recipe {recipes:.0f}/s ({busy.rate / recipes:.1f}x)")
+    print(f"8 clients, a replica on each core: {replicas:.0f}/s ({replicas / recipes:.1f}x)")
     print(f"8 clients: median {busy.median:.0f} ms, 99th percentile {busy.p99:.0f} ms ({busy.p99 / busy.median:.1f}x)")
     print(f"Bulk enrolment, 4 clients: {enrolling.rate:.0f}/s", flush=True)
     if not with_deepface:

@@ -34,7 +34,7 @@ def measure(folder: Path) -> None:
     pipeline, matcher, picture = service.pipeline(row), service.live(row).ready(row).matcher, Picture(data)
     face, detector = pipeline.look(picture).face, pipeline.detector
     vector, views, frame, aligned = (
-        face.vector,
+        face.vector(),
         *(np.ones(s, "f") for s in ((4, 3, 128, 96), (1, 3, 256, 320), (1, 3, 112, 112))),
     )
     log = os.open(folder / "floor", os.O_WRONLY | os.O_CREAT)
@@ -46,9 +46,9 @@ def measure(folder: Path) -> None:
     stages = {
         "key and revision": (check_key, None),
         "decode": (lambda: Picture(data).pixels(), lambda: cv2.imdecode(np.frombuffer(data, np.uint8), 1)),
-        "detect": (lambda: next(detector.searches(picture)), lambda: detector._search(frame)),
+        "detect": (lambda: next(detector.searches(picture)), lambda: detector._search_frame(frame)),
         "landmarks": (lambda: pipeline.confirm(picture, face.in_picture), lambda: detector._inspect(views)),
-        "quality": (lambda: type(face).quality.func(face), None),
+        "quality": (face.quality, None),
         "embed": (lambda: pipeline.embedder(face.crop, face.in_crop), lambda: pipeline.embedder._network(aligned)),
         "KCNRC": (lambda: judge(matcher, vector[None], 0.4), lambda: matcher.dictionary.atoms @ vector),
         "event": (

@@ -1,10 +1,15 @@
-"""How many cores this process may use."""
+"""How many cores this process may use, and whether they are free."""
 
 import math
 import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
+_CALM_S = 0.1
 
 
 def usable_cores(cgroup: Path = _CGROUP) -> int:
@@ -16,3 +21,28 @@ def usable_cores(cgroup: Path = _CGROUP) -> int:
             if quota.isdigit():
                 return min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+class Activity:
+    """Notices when pieces of heavy work overlap."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running = 0
+        self._calm_from = 0.0
+
+    @contextmanager
+    def working(self) -> Iterator[bool]:
+        """Yields whether this work has had the process to itself lately."""
+        with self._lock:
+            self._running += 1
+            if self._running > 1:
+                self._calm_from = time.monotonic() + _CALM_S
+        try:
+            yield time.monotonic() > self._calm_from
+        finally:
+            with self._lock:
+                self._running -= 1
+
+
+activity = Activity()  # One for the process, as the cores are.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kcnrc.errors import Unavailable
 from kcnrc.store import tables
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.database import Database, sqlite_url
+from kcnrc.store.database import SCHEMA_REVISION, Database, sqlite_url
 
 
 @pytest.fixture
@@ -22,6 +22,7 @@ def database(tmp_path):
 def test_migrations_give_the_declared_tables(database):
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert MigrationContext.configure(connection).get_current_revision() == SCHEMA_REVISION
 
 
 def test_a_newer_database_is_refused(database):

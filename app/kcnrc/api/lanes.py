@@ -39,8 +39,9 @@ class Lanes:
     def __init__(self) -> None:
         cores = usable_cores()
         self.keys = Lane("keys", 2, queue=1024)
-        self.door = Lane("door", cores, queue=24 * cores)
-        self.enrol = Lane("enrol", cores, queue=32 * cores)
+        # One more than the cores, so that none idles while a thread waits for the disk or the interpreter.
+        self.door = Lane("door", cores + 1, queue=24 * cores)
+        self.enrol = Lane("enrol", cores + 1, queue=32 * cores)
         self.admin = Lane("admin", 4, queue=128)
 
     def close(self) -> None:

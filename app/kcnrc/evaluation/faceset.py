@@ -14,7 +14,7 @@ from kcnrc.arrays import Bools, Floats, Ints
 from kcnrc.cpu import usable_cores
 from kcnrc.errors import InvalidInput, TooLarge
 from kcnrc.folders import photos_by_person
-from kcnrc.gallery.probes import read_for_door, read_for_enrolment
+from kcnrc.gallery.probes import enrolment_complaint, read_for_door
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import Pipeline
 
@@ -61,7 +61,7 @@ class FaceSet:
                 sighting = pipeline.look(Picture(alter(path.read_bytes())), cropped=cropped)
             except (InvalidInput, TooLarge):
                 return None, False
-            return read_for_door(sighting).vector, read_for_enrolment(sighting, pipeline).complaint is None
+            return read_for_door(sighting).vector, enrolment_complaint(sighting, pipeline) is None
 
         vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}"), strict=True)
         blank = next((np.zeros_like(vector) for vector in vectors if vector is not None), None)

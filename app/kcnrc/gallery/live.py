@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kcnrc import memory
+from kcnrc.cpu import activity
 from kcnrc.engine.matcher import Recipe
 from kcnrc.engine.priors import statistics_key
 from kcnrc.engine.thresholds import Census, Prior
@@ -98,7 +100,7 @@ class LiveGallery:
                     raise
         return snapshot
 
-    def refit(self, row: GalleryRow, *, force: bool = False) -> Snapshot:
+    def refit(self, row: GalleryRow) -> Snapshot:
         """Returns once a model that saw all that the row knows of is serving. Requests go on meanwhile."""
         with self._fitting:
             while True:
@@ -106,9 +108,11 @@ class LiveGallery:
                 self.adopt_stored_model(latest)
                 snapshot = self.current(latest)
                 fresh = snapshot.model.revision >= row.revision and not has_other_recipe(snapshot, latest)
-                if fresh and not force and (snapshot.matcher or not snapshot.census.faces):
+                if fresh and (snapshot.matcher or not snapshot.census.faces):
                     return snapshot
-                force = not self._fit_and_swap() and force
+                with activity.working():
+                    self._fit_and_swap()
+                memory.release()
 
     def adopt_stored_model(self, row: GalleryRow) -> None:
         """Swaps in a model that another replica fitted, without holding up requests."""
@@ -168,8 +172,8 @@ class LiveGallery:
         snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.census(), self._prior(row, model.recipe))
         return _State(snapshot, tally, row.model_version)
 
-    def _fit_and_swap(self) -> bool:
-        """False if another replica published a model first."""
+    def _fit_and_swap(self) -> None:
+        """Gives way if another replica publishes a model first."""
         started = time.monotonic()
         with self._database.snapshot() as connection:
             row = self._same_gallery(galleries.get(connection, self._key))
@@ -184,7 +188,7 @@ class LiveGallery:
             with ExitStack() as until_swapped:
                 with self._database.write() as connection:
                     if self._same_gallery(galleries.get(connection, self._key)).model_version != row.model_version:
-                        return False
+                        return
                     galleries.publish_model(connection, self._cipher, row, model.to_bytes())
                     # A request that sees the new version now waits for the swap instead of loading it.
                     until_swapped.enter_context(self._changing)
@@ -197,7 +201,6 @@ class LiveGallery:
             self.fit_error = f"Fitting failed with {type(error).__name__}; the old model still serves."
             raise Unavailable("fit_failed", self.fit_error) from error
         self.fit_error, self.fit_seconds = None, time.monotonic() - started
-        return True
 
     def _latest_row(self) -> GalleryRow:
         with self._database.read() as connection:

@@ -51,18 +51,26 @@ class Reading:
     sighting: Sighting | None = None
 
 
-def read_for_door(sighting: Sighting | None, bar: quality.Bar = quality.DOOR) -> Reading:
-    if sighting is None:
-        return Reading(complaint="no_face")
-    if complaint := bar.complaint(sighting.face.quality):
-        return Reading(complaint=complaint, sighting=sighting)
-    return Reading(sighting.face.vector, sighting=sighting)
+def read_for_door(sighting: Sighting | None) -> Reading:
+    return _reading(sighting, quality.DOOR.complaint(sighting.face.quality()) if sighting else "no_face")
 
 
 def read_for_enrolment(sighting: Sighting | None, pipeline: Pipeline) -> Reading:
-    if sighting and not pipeline.has_clear_subject(sighting):
-        return Reading(complaint="several_faces", sighting=sighting)
-    return read_for_door(sighting, quality.ENROLMENT)
+    return _reading(sighting, enrolment_complaint(sighting, pipeline))
+
+
+def enrolment_complaint(sighting: Sighting | None, pipeline: Pipeline) -> Reason | None:
+    if sighting is None:
+        return "no_face"
+    return (
+        quality.ENROLMENT.complaint(sighting.face.quality())
+        if pipeline.has_clear_subject(sighting)
+        else "several_faces"
+    )
+
+
+def _reading(sighting: Sighting | None, complaint: Reason | None) -> Reading:
+    return Reading(sighting.face.vector() if sighting and not complaint else None, complaint, sighting)
 
 
 def check_length(vector: Floats, expected: int) -> None:

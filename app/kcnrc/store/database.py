@@ -8,14 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, make_url
 
 from kcnrc.errors import InvalidInput, Unavailable
 
 log = logging.getLogger(__name__)
+SCHEMA_REVISION = "1"  # The newest migration.
 _WAIT_S = 15
 _SQLITE_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
 _POSTGRES_ARGUMENTS = {
@@ -100,9 +98,18 @@ class Database:
 
     def migrate(self) -> None:
         """One transaction, so a stop in the middle leaves nothing, and replicas that start together queue."""
-        if self.file:
-            with self.read() as connection:
+        with self.read() as connection:
+            if self.file:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL").close()
+            if inspect(connection).has_table("alembic_version"):
+                found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+                if found == SCHEMA_REVISION:
+                    return
+        # Loaded only when there is work for it, as it costs a fifth of a second and 15 MB.
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
         config = Config()
         config.set_main_option("script_location", "kcnrc.store:migrations")
         with self.write() as connection:

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from kcnrc import limits
 from kcnrc.arrays import Pixels
@@ -27,6 +27,7 @@ _one_heavy_decode = threading.Lock()  # Bounds memory, however many workers ther
 @cache
 def _set_up_pillow() -> None:
     pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    ImageFile.MAXBLOCK = 2 * 2**20  # A frame then reaches NumPy in one piece.
     Image.MAX_IMAGE_PIXELS = limits.JPEG_PIXELS
 
 

@@ -22,18 +22,19 @@ class NetworkEmbedder:
         # A runtime that miscomputes gives every face much the same vector, which would open the door.
         rows, columns, channels = np.indices((card.input_px, card.input_px, 3))
         pattern = (rows * 2 + columns * (channels + 1)) % 256
-        found = self._embed(pattern)[: len(card.check)]
-        if len(found) < len(card.check) or not norm(found - card.check) <= 0.25 * norm(card.check):
-            detail = f"{card.file} fails its model card's check on this machine: it gave {found.round(3)}."
-            raise Unavailable("weights_unusable", detail)
+        for output in self._network.both_ways(self._as_input(pattern)):
+            found = output.ravel()[: len(card.check)]
+            if len(found) < len(card.check) or not norm(found - card.check) <= 0.25 * norm(card.check):
+                detail = f"{card.file} fails its model card's check on this machine: it gave {found.round(3)}."
+                raise Unavailable("weights_unusable", detail)
 
     def __call__(self, pixels: Pixels, face: Detection) -> Floats:
-        return self._embed(aligned(pixels, face.landmarks, self._card.input_px))
+        return self._network(self._as_input(aligned(pixels, face.landmarks, self._card.input_px)))[0].ravel()
 
-    def _embed(self, aligned_face: Pixels) -> Floats:
+    def _as_input(self, aligned_face: Pixels) -> Floats:
         planes = aligned_face.transpose(2, 0, 1)
         planes = np.ascontiguousarray(planes if self._card.channels == "rgb" else planes[::-1], np.float32)
-        return self._network((planes[None] - self._card.mean) / self._card.std)[0].ravel()
+        return (planes[None] - self._card.mean) / self._card.std
 
 
 @dataclass(frozen=True)

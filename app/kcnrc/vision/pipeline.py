@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Protocol
 
 import cv2
@@ -34,11 +33,9 @@ class Face:
     in_crop: Detection
     embedder: Embedder
 
-    @cached_property
     def vector(self) -> Floats:
         return self.embedder(self.crop, self.in_crop)
 
-    @cached_property
     def quality(self) -> Quality:
         grey = cv2.cvtColor(self.crop, cv2.COLOR_RGB2GRAY)
         return measure(aligned(grey, self.in_crop.landmarks), self.in_picture.landmarks)

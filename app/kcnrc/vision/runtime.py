@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -9,9 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from kcnrc import memory
 from kcnrc.arrays import Floats
-from kcnrc.cpu import usable_cores
+from kcnrc.cpu import activity, usable_cores
 from kcnrc.errors import Unavailable
+
+_WIDEST = 4  # Networks this small gain nothing from more threads.
 
 
 @cache
@@ -29,25 +33,57 @@ def _core() -> Any:
 
 
 class Network:
-    """One network, callable from any thread. Takes float32 (batch, channel, height, width)."""
+    """One network, callable from any thread. Takes float32 (batch, channel, height, width).
+
+    A lone request spreads over several cores, which is quickest. Side by side, each takes one, which wastes least.
+    """
 
     def __init__(self, path: Path, shape: Sequence[int], *, exact: bool = False) -> None:
         """-1 in `shape` is a side that varies. Unless `exact`, a CPU with bfloat16 computes in it."""
         # Arm's default is float16, whose range some embedders overflow.
         bfloat16 = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        cores, precision = usable_cores(), "bf16" if bfloat16 else "f32"
         try:
-            model = _read(path, shape)
-            self._compiled = _compile(model, streams=usable_cores(), precision="bf16" if bfloat16 else "f32")
+            # Models imported from one compiled form share its weights; each compiled apart would hold a copy.
+            compiled = _core().compile_model(_read(path, shape), "CPU", _config(precision, 1, 1)).export_model()
+            memory.release()
+            self._weights = _openvino().Tensor(np.frombuffer(compiled.getbuffer(), np.uint8), shared_memory=True)
+            self._shared = wide = _core().import_model(self._weights, "CPU", _config(precision, cores, cores))
+            if cores > 1:
+                wide = _core().import_model(self._weights, "CPU", _config(precision, 1, min(cores, _WIDEST)))
         except RuntimeError as error:
             detail = f"{path.name} cannot run on input of shape {list(shape)}; check its model card."
             raise Unavailable("weights_unusable", detail) from error
-        self._local = threading.local()
+        self._wide = wide.create_infer_request()
+        self._wide_in_use = threading.Lock()
+        self._idle_requests: deque[Any] = deque()
 
     def __call__(self, batch: Floats) -> list[Floats]:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
-        outputs = self._local.request.infer(np.ascontiguousarray(batch, np.float32), share_inputs=True)
-        return list(outputs.to_tuple())
+        with activity.working() as alone:
+            if alone and self._wide_in_use.acquire(blocking=False):
+                try:
+                    return _infer(self._wide, batch)
+                finally:
+                    self._wide_in_use.release()
+            return self._on_one_core(batch)
+
+    def both_ways(self, batch: Floats) -> list[Floats]:
+        """The first output, as computed alone and side by side."""
+        with self._wide_in_use:
+            return [_infer(self._wide, batch)[0], self._on_one_core(batch)[0]]
+
+    def _on_one_core(self, batch: Floats) -> list[Floats]:
+        try:
+            request = self._idle_requests.pop()
+        except IndexError:
+            request = self._shared.create_infer_request()
+        outputs = _infer(request, batch)
+        self._idle_requests.append(request)
+        return outputs
+
+
+def _infer(request: Any, batch: Floats) -> list[Floats]:
+    return list(request.infer(np.ascontiguousarray(batch, np.float32), share_inputs=True).to_tuple())
 
 
 def _read(path: Path, shape: Sequence[int]) -> Any:
@@ -63,12 +99,11 @@ def _read(path: Path, shape: Sequence[int]) -> Any:
     return model
 
 
-def _compile(model: Any, *, streams: int, precision: str) -> Any:
-    config = {
-        "INFERENCE_NUM_THREADS": streams,
+def _config(precision: str, streams: int, threads: int) -> dict[str, Any]:
+    return {
+        "INFERENCE_NUM_THREADS": threads,
         "NUM_STREAMS": streams,
         "INFERENCE_PRECISION_HINT": precision,
         "ENABLE_CPU_PINNING": False,
         "ENABLE_HYPER_THREADING": True,
     }
-    return _core().compile_model(model, "CPU", config)

@@ -15,6 +15,7 @@ from kcnrc.vision.runtime import Network
 
 _STRIDES = (8, 16, 32)
 _SEARCH_SIDES_PX = (320, 96, 960)  # Most frames; a face that fills the frame; a small one.
+_FRAME = (256, 320)  # Height and width that hold any landscape camera's first search.
 _TIGHT_BORDER_PX = 32
 _MIN_CONFIDENCE = 0.6
 _MIN_ANCHOR_CONFIDENCE = 0.3
@@ -28,6 +29,7 @@ _FACE_CENTRE = (56, 64)  # In the template.
 class YuNet:
     def __init__(self, weights: Path) -> None:
         self._search = Network(weights, (1, 3, -1, -1), exact=True)
+        self._search_frame = Network(weights, (1, 3, *_FRAME), exact=True)  # A fixed shape runs twice as fast.
         self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), exact=True)
 
     def searches(self, picture: Picture) -> Iterator[list[Detection]]:
@@ -41,8 +43,11 @@ class YuNet:
             small = shrunk(pixels, shrink)
             border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= 192 else 0
             bottom, right = (border + -(side + 2 * border) % 32 for side in small.shape[:2])
+            is_frame = not border and small.shape[0] <= _FRAME[0] and small.shape[1] <= _FRAME[1]
+            if is_frame:
+                bottom, right = _FRAME[0] - small.shape[0], _FRAME[1] - small.shape[1]
             canvas = cv2.copyMakeBorder(small, border, bottom, border, right, cv2.BORDER_CONSTANT)
-            (anchors,) = _anchors(self._search, canvas[None])
+            (anchors,) = _anchors(self._search_frame if is_frame else self._search, canvas[None])
             yield [face.moved(1 / (shrink * scale), -border) for face in _faces(anchors, _MIN_CONFIDENCE)]
 
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None:
