@@ -1,17 +1,64 @@
+# One service on SQLite:            docker compose up
+# Two replicas on PostgreSQL, 8080:  docker compose --profile replicas up proxy
+# The second needs KCNRC_ADMIN_KEY, KCNRC_SECRET_KEY and POSTGRES_PASSWORD in a .env file; see docs/deployment.md.
+
+x-service: &service
+  build: .
+  restart: unless-stopped
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  stop_grace_period: 30s
+
+x-keys: &keys
+  KCNRC_ADMIN_KEY: ${KCNRC_ADMIN_KEY:-}
+  KCNRC_SECRET_KEY: ${KCNRC_SECRET_KEY:-}
+
+x-replica: &replica
+  <<: *service
+  profiles: [replicas]
+  # Replicas publish no port, so only the proxy reaches them.
+  command: [serve, --host, 0.0.0.0, --trusted-proxies, "*"]
+  environment:
+    <<: *keys
+    KCNRC_DATABASE_URL: postgresql://postgres@postgres/kcnrc
+    PGPASSWORD: ${POSTGRES_PASSWORD:-}
+  depends_on:
+    postgres: {condition: service_healthy}
+
 services:
   kcnrc:
-    build: .
+    <<: *service
+    ports: ["127.0.0.1:8000:8000"]
+    environment: *keys
+    volumes: ["data:/data"]
+
+  replica-1: *replica
+  replica-2: *replica
+
+  postgres:
+    image: postgres:17
+    profiles: [replicas]
     restart: unless-stopped
-    ports:
-      - "127.0.0.1:8000:8000"
     environment:
-      KCNRC_ADMIN_KEY: ${KCNRC_ADMIN_KEY:-}
-      KCNRC_SECRET_KEY: ${KCNRC_SECRET_KEY:-}
-    volumes:
-      - data:/data
-    read_only: true
-    cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
+      POSTGRES_DB: kcnrc
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, postgres]
+      interval: 2s
+      retries: 30
+
+  proxy:
+    image: nginx:1.28
+    profiles: [replicas]
+    restart: unless-stopped
+    ports: ["127.0.0.1:8080:8080"]
+    volumes: ["./deploy/nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
+    depends_on:
+      replica-1: {condition: service_healthy}
+      replica-2: {condition: service_healthy}
 
 volumes:
   data:
+  postgres:

@@ -76,12 +76,13 @@ def timed(work) -> float:
     return time.perf_counter() - started
 
 
-def during_reloads(server: Server, requests: list[tuple]):
+def during_reloads(server: Server, requests: list[tuple], face):
     done = threading.Event()
 
     def reload_again_and_again():
         while not done.is_set():
-            server.api.delete(f"/v1/people/{server.api.get('/v1/people?limit=1').json()['items'][0]['id']}")
+            server.api.enroll("newcomer", face, allow_lookalike=True)
+            server.api.delete("/v1/people/newcomer")
             checked(server.api.post("/v1/model/reload"))
 
     thread = threading.Thread(target=reload_again_and_again)
@@ -128,7 +129,7 @@ def at_size(folder: Path, count: int) -> float:
             f"  memory {memory:.0f} MB, and {memory_mb(server.process.pid, 'VmHWM'):.0f} MB at its peak, in the refit"
         )
         if count <= 100_000:
-            busy = during_reloads(server, requests * 2)
+            busy = during_reloads(server, requests * 2, probes[0])
             print(f"  99th percentile {identify.p99:.1f} ms, and {busy.p99:.1f} ms during refits")
         print(f"  ms: {other_routes(server, probes)}")
     print(f"  decisions equal to the full scan's: {agreement_with_the_full_scan(folder, probes):.1%}", flush=True)
@@ -146,7 +147,7 @@ def with_photos(folder: Path, soak_requests: int) -> None:
         server.stop()
         start, requests = timed(server.start), [ours("/v1/identify", photo) for photo in frames] * 4
         calm, memory = send(server.port, requests), memory_mb(server.process.pid)
-        busy = during_reloads(server, requests)
+        busy = during_reloads(server, requests, frames[1])
         print(f"10,000 faces with sface: start {start:.1f} s; memory {memory:.0f} MB;", end=" ")
         print(f"99th percentile {calm.p99:.1f} ms, and {busy.p99:.1f} ms during refits", flush=True)
         soak(server, soak_requests)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from devtools.faces import FACE_SETS, WEIGHTS, packaged_orl, people_of
+from devtools.postgres import Postgres
 from devtools.server import ADMIN_KEY, Api, Server, checked, environment
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # Or scikit-learn skips one of its estimator checks.
@@ -51,18 +52,49 @@ def orl():
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def postgres():
+    needs(Postgres.programs(), "PostgreSQL's server programs")
+    with Postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_database(request):
+    """Gives the settings for an empty database, of each kind in turn."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else dict
+
+
+@pytest.fixture
+def database_settings(new_database):
+    return new_database()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, new_database):
     """Without weights. Tests share it, each in a gallery of its own."""
-    with Server(tmp_path_factory.mktemp("server")) as running:
+    with Server(tmp_path_factory.mktemp("server"), **new_database()) as running:
         yield running
     assert "Traceback" not in running.log.read_text()
 
 
 @pytest.fixture(scope="session")
-def sface_server(tmp_path_factory, weights):
-    with Server(tmp_path_factory.mktemp("sface"), models_dir=weights) as running:
+def sface_server(tmp_path_factory, weights, new_database):
+    with Server(tmp_path_factory.mktemp("sface"), models_dir=weights, **new_database()) as running:
         yield running
     assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture
+def new_key(connect):
+    """A client with a new key, in the same gallery as the admin client that makes it."""
+
+    def create(admin, role, **fields):
+        issued = checked(admin.post("/v1/keys", json={"name": f"a {role}", "role": role, **fields}))
+        client = connect(admin, issued["key"], admin.gallery)
+        client.issued = issued
+        return client
+
+    return create
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
 _CALM_S = 0.1
+_USUAL_SWITCH_S, _PROMPT_SWITCH_S = 0.005, 0.00005
 
 
 def usable_cores(cgroup: Path = _CGROUP) -> int:
@@ -43,6 +45,16 @@ class Activity:
         finally:
             with self._lock:
                 self._running -= 1
+
+    @contextmanager
+    def in_background(self) -> Iterator[None]:
+        """For long work in Python, which then hands the interpreter to a waiting door almost at once."""
+        sys.setswitchinterval(_PROMPT_SWITCH_S)
+        try:
+            with self.working():
+                yield
+        finally:
+            sys.setswitchinterval(_USUAL_SWITCH_S)
 
 
 activity = Activity()  # One for the process, as the cores are.

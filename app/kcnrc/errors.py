@@ -41,6 +41,13 @@ class InvalidInput(KcnrcError):
     status = 422
 
 
+class TooOften(KcnrcError):
+    status = 429
+
+    def __init__(self, code: str, what: str, retry_after: int) -> None:
+        super().__init__(code, f"Too many {what}; try again in {retry_after} s.", retry_after=retry_after)
+
+
 class Unavailable(KcnrcError):
     """The request was fine and may succeed later."""
 

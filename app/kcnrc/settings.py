@@ -1,8 +1,9 @@
 """The service's settings. Each comes from the environment variable KCNRC_<NAME>."""
 
 from pathlib import Path
+from typing import Literal
 
-from pydantic import FilePath, SecretStr
+from pydantic import Field, FilePath, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -14,8 +15,14 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = None
     secret_key: SecretStr | None = None
+    new_secret_key: SecretStr | None = None  # For `kcnrc secret rotate`.
     offline: bool = False
     statistics_file: FilePath | None = None
+    failed_attempts_per_minute: float = Field(default=60, ge=1)  # For each door key.
+    failed_authentications_per_minute: float = Field(default=60, ge=1)  # For each address.
+    event_retention_days: float = Field(default=365, ge=0, le=36_500)  # 0 keeps them for ever.
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "text"] | None = None
 
     @property
     def spare_models_dir(self) -> Path:

@@ -65,7 +65,7 @@ def test_one_person_under_two_ids_locks_nobody_out(sface, webcam, people):
 
 
 @pytest.mark.parametrize("features", ["sface", "classic"])
-def test_a_tiny_blurred_crop_is_refused_and_never_judged(request, orl, features):
+def test_a_tiny_blurred_crop_is_refused_and_never_judged(request, orl, features, new_database):
     api = request.getfixturevalue(features)
     api.enroll("a", orl[0][0])
     tiny = opened(orl[1][0]).resize((22, 28)).filter(ImageFilter.GaussianBlur(0.7))

@@ -13,8 +13,8 @@ def test_klfda_works_from_one_face_up(server, new_gallery):
     assert api.model()["method"] == "cnrc_klfda"
 
 
-def test_a_stored_klfda_model_serves_newcomers_and_survives_a_restart(tmp_path):
-    with Server(tmp_path) as server:
+def test_a_stored_klfda_model_serves_newcomers_and_survives_a_restart(tmp_path, database_settings):
+    with Server(tmp_path, **database_settings) as server:
         api = server.api
         api.patch("/v1/galleries/default", json={"features": "vectors", "max_atoms_per_person": 4})
         for person in range(40):

@@ -10,7 +10,7 @@ from tests.vision.test_decode import stored_turned
 
 
 @pytest.fixture(params=["sface", "classic"])
-def one_person(request, webcam):
+def one_person(request, webcam, new_database):
     api = request.getfixturevalue(request.param)
     assert api.enroll("first", webcam["0001"][0])["features"] == request.param
     return api

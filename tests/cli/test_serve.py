@@ -7,11 +7,11 @@ from devtools.server import ADMIN_KEY, Server
 from tests.helpers import assert_problem
 
 
-def test_answers_survive_a_reload_and_kill_9_without_a_refit(tmp_path, orl):
+def test_answers_survive_a_reload_and_kill_9_without_a_refit(tmp_path, orl, database_settings):
     def answers():
         return [server.api.identify(photos[9]) | {"event_id": None} for photos in orl]
 
-    with Server(tmp_path) as server:
+    with Server(tmp_path, **database_settings) as server:
         for number, photos in enumerate(orl[:8]):
             server.api.enroll(f"p{number}", *photos[:5])
         before = answers()

@@ -5,17 +5,20 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import LargeBinary
 
 from kcnrc.errors import Unavailable
+from kcnrc.settings import Settings
 from kcnrc.store import tables
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.database import SCHEMA_REVISION, Database, sqlite_url
+from kcnrc.store.database import SCHEMA_REVISION
+from kcnrc.store.opening import open_database
+from kcnrc.store.resealing import SEALED
 
 
 @pytest.fixture
-def database(tmp_path):
-    with closing(Database(sqlite_url(tmp_path / "test.db"))) as database:
-        database.migrate()
+def database(tmp_path, database_settings):
+    with closing(open_database(Settings(data_dir=tmp_path, **database_settings))) as database:
         yield database
 
 
@@ -48,7 +51,7 @@ def test_a_failed_write_leaves_nothing(database):
 
 @given(st.binary(), st.integers(0, 1000))
 def test_sealed_values_open_only_unchanged_and_in_their_place(plain, place):
-    cipher = Cipher([b"d" * 32, b"k" * 32])
+    cipher = Cipher(b"d" * 32, b"k" * 32)
     sealed = cipher.seal(plain, b"here")
     assert cipher.open(sealed, b"here") == plain
     altered = bytearray(sealed)
@@ -56,3 +59,14 @@ def test_sealed_values_open_only_unchanged_and_in_their_place(plain, place):
     for data, context in ((sealed, b"there"), (bytes(altered), b"here")):
         with pytest.raises(Damaged):
             cipher.open(data, context)
+
+
+def test_a_rotation_knows_every_sealed_column():
+    binary = {
+        column
+        for table in tables.metadata.tables.values()
+        for column in table.c
+        if isinstance(column.type, LargeBinary)
+    }
+    sealed = {column for column in binary if "digest" not in column.name and column.table is not tables.keyring}
+    assert sealed == {column for column, _, _ in SEALED}

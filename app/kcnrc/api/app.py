@@ -1,6 +1,6 @@
 """Builds the FastAPI application around an open service."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from functools import partial
 
@@ -10,14 +10,14 @@ from kcnrc import __version__
 from kcnrc.api import openapi, problems
 from kcnrc.api.bodies import Bodies
 from kcnrc.api.lanes import Lanes
-from kcnrc.api.middleware import RouteOnRawPath
-from kcnrc.api.routes import faces, galleries, health, people
+from kcnrc.api.middleware import Envelope
+from kcnrc.api.routes import events, faces, galleries, health, keys, people
 from kcnrc.gallery.service import Service
 from kcnrc.gallery.upkeep import Upkeep
 
 
-def create_app(service: Service) -> FastAPI:
-    """The application closes the service when it stops."""
+def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False) -> FastAPI:
+    """The application closes the service when it stops. Event streams end once `is_stopping`."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -34,9 +34,10 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, app.state.lanes, app.state.bodies = service, Lanes(), Bodies()
-    for routes in (faces, people, galleries, health):
+    app.state.is_stopping = is_stopping
+    for routes in (faces, people, galleries, events, keys, health):
         app.include_router(routes.router)
-    app.add_middleware(RouteOnRawPath)
+    app.add_middleware(Envelope, metrics=service.metrics)
     problems.install(app)
     app.openapi = partial(openapi.document, app)  # type: ignore[method-assign]
     return app

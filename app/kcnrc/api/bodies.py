@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from fastapi import Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from kcnrc import limits
 from kcnrc.api.lanes import overloaded
-from kcnrc.api.problems import invalid_fields
 from kcnrc.errors import InvalidInput, TooLarge, TooSlow
+from kcnrc.schemas.common import validated
 
 M = TypeVar("M", bound=BaseModel)
 _GRACE_S = 5
@@ -79,13 +79,6 @@ def parse_json(text: bytes, name: str = "body") -> Any:
         if not level:
             return value
     raise too_deep
-
-
-def validated(model: type[M], fields: Any) -> M:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise invalid_fields(error.errors(include_input=False, include_url=False)) from None
 
 
 async def json_body(request: Request, model: type[M]) -> M:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar
 
@@ -27,7 +28,8 @@ class Lane:
             raise overloaded()
         self._room -= 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._pool, partial(work, *args, **kwargs))
+            in_context = partial(copy_context().run, work, *args, **kwargs)  # Carries the request's id.
+            return await asyncio.get_running_loop().run_in_executor(self._pool, in_context)
         finally:
             self._room += 1
 

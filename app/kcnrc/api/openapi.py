@@ -19,6 +19,7 @@ _PROBLEMS = {
     "409": "The request conflicts with what is stored.",
     "413": "Over a limit on size.",
     "422": "The input cannot be used; `detail` names the field.",
+    "429": "Too many failed attempts or bad keys; see `Retry-After`.",
     "503": "Not now; see `Retry-After`.",
 }
 _BINARY = {"type": "string", "format": "binary"}

@@ -1,6 +1,6 @@
 """Every error leaves as an RFC 9457 problem document, which never repeats the input."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -10,20 +10,11 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from kcnrc.errors import InvalidInput, KcnrcError
+from kcnrc.errors import KcnrcError
+from kcnrc.schemas.common import invalid_fields
 
 MEDIA_TYPE = "application/problem+json"
-_MOST_COMPLAINTS = 5
 _TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}  # Python renamed these in 3.13.
-
-
-def invalid_fields(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
-    complaints = []
-    for error in errors[:_MOST_COMPLAINTS]:
-        name = ".".join(str(part)[:40] for part in error["loc"] if part not in ("query", "path")) or "body"
-        cause = "no such field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
-        complaints.append(f"{name.encode(errors='replace').decode()}: {cause}")
-    return InvalidInput("invalid_field", "; ".join(complaints) + ".")
 
 
 def problem(
@@ -38,6 +29,7 @@ def problem_for(error: KcnrcError) -> JSONResponse:
     headers = {
         401: {"WWW-Authenticate": "Bearer"},
         408: {"Connection": "close"},
+        429: {"Retry-After": str(error.extra.get("retry_after"))},
         503: {"Retry-After": "1"},
     }.get(error.status)
     return problem(error.status, error.code, error.detail, headers, **error.extra)
@@ -60,7 +52,3 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def gone(_: Request, __: ClientDisconnect) -> JSONResponse:
         return problem(400, "body_cut_short", "The connection closed before the body ended.")
-
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, __: Exception) -> JSONResponse:
-        return problem(500, "internal_error", "Something went wrong inside the service; its log says what.")

@@ -10,9 +10,10 @@ from python_multipart.multipart import Field as FormField
 from python_multipart.multipart import File, FormParser, parse_options_header
 
 from kcnrc import limits
-from kcnrc.api.bodies import parse_json, validated
+from kcnrc.api.bodies import parse_json
 from kcnrc.errors import InvalidInput, TooLarge
 from kcnrc.gallery.probes import Upload
+from kcnrc.schemas.common import validated
 
 M = TypeVar("M", bound=BaseModel)
 _MOST_PARTS = 200

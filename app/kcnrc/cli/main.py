@@ -2,7 +2,7 @@
 
 import typer
 
-from kcnrc.cli import evaluate, models, research, serve
+from kcnrc.cli import evaluate, host, models, research, serve
 from kcnrc.cli.output import ReportErrors
 
 app = typer.Typer(
@@ -18,4 +18,8 @@ app.command()(evaluate.evaluate)
 app.command()(evaluate.statistics)
 app.command()(research.tune)
 app.command()(research.reproduce)
+app.command()(host.backup)
+app.command()(host.restore)
+app.add_typer(host.keys_app, name="keys")
+app.add_typer(host.secret_app, name="secret")
 app.add_typer(models.app, name="models")

@@ -20,5 +20,5 @@ def pull(features: Annotated[str, typer.Argument(help="`sface`, or a model card'
     logging.getLogger("kcnrc").setLevel(logging.INFO)
     settings = load_settings()
     catalogue = Catalogue(settings.models_dir, settings.spare_models_dir)
-    for path in catalogue.pull(features, download=not settings.offline, replace_damaged=True):
+    for path in catalogue.pull(features, download=not settings.offline):
         print(path)

@@ -1,6 +1,7 @@
 """How commands report."""
 
 import sys
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -37,3 +38,11 @@ def load_settings() -> "Settings":
     except ValidationError as error:
         causes = (f"KCNRC_{str(one['loc'][0]).upper()}: {one['msg']}" for one in error.errors())
         raise InvalidInput("bad_setting", "; ".join(causes)) from None
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns; control characters in users' text are shown escaped."""
+    cells = [[one if (one := str(cell)).isprintable() else repr(one) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,38 +1,66 @@
 """`kcnrc serve`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kcnrc.cli.output import load_settings
+from kcnrc.errors import InvalidInput
+
+PemFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file, to serve HTTPS.")]
+_GRACE_S = 20
 
 
 def serve(
     host: Annotated[str, typer.Option(help="Use 0.0.0.0 to let other machines in.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    tls_cert: PemFile = None,
+    tls_key: PemFile = None,
+    trusted_proxies: Annotated[
+        str, typer.Option(help="Addresses or networks whose X-Forwarded-For is believed, separated by commas.")
+    ] = "",
 ) -> None:
     """Start the service."""
     import gc
-    import logging
-    import sys
+    import ssl
 
     import uvicorn
 
-    from kcnrc import memory
+    from kcnrc import logs, memory
     from kcnrc.api.app import create_app
+    from kcnrc.api.protocol import StrictHttp
     from kcnrc.gallery.keys import ensure_admin_key
     from kcnrc.gallery.startup import open_service
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    for chatty in ("alembic", "httpx"):
-        logging.getLogger(chatty).setLevel(logging.WARNING)
+    if tls_key and not tls_cert:
+        raise InvalidInput("bad_option", "--tls-key needs --tls-cert.")
+    settings = load_settings()
+    logs.set_up(settings.log_level, settings.log_format)
     memory.keep_flat()
-    # A door's thread then waits this long at most for the interpreter, whatever runs in the background.
-    sys.setswitchinterval(0.001)
-    service = open_service(load_settings())
+    service = open_service(settings)
     ensure_admin_key(service)
-    app = create_app(service)
+    config = uvicorn.Config(
+        create_app(service, is_stopping=lambda: server.should_exit),
+        host,
+        port,
+        http=StrictHttp,
+        ws="none",
+        log_config=None,
+        access_log=False,  # It would print people's ids, which are in paths.
+        server_header=False,
+        proxy_headers=bool(trusted_proxies),
+        forwarded_allow_ips=trusted_proxies,
+        ssl_certfile=tls_cert,
+        ssl_keyfile=tls_key,
+        timeout_keep_alive=75,  # Longer than clients and proxies keep theirs, so that they close first.
+        timeout_graceful_shutdown=_GRACE_S,
+    )
+    try:
+        config.load()
+    except ssl.SSLError as error:
+        raise InvalidInput("bad_option", f"--tls-cert and --tls-key are not a matching PEM pair: {error}") from None
+    server: uvicorn.Server = uvicorn.Server(config)
     gc.freeze()  # Or each full collection walks every module, and a door waits for it.
     memory.release()
-    # uvicorn's access log would print people's ids, which are in paths.
-    uvicorn.run(app, host=host, port=port, log_config=None, access_log=False, server_header=False)
+    server.run()

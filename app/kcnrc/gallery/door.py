@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from kcnrc.errors import TooOften
 from kcnrc.gallery.live import GalleryChanged
 from kcnrc.gallery.probes import Reading, Upload, check_length, read_frames
 from kcnrc.gallery.service import Caller, Service
@@ -22,10 +23,17 @@ _CANDIDATES = 5
 _NOT_ENROLLED = 0  # No person has this key.
 
 
+def check_rate(service: Service, key: KeyRow) -> None:
+    """The budget is per attempt, so attempts must be limited."""
+    if seconds := service.failed_attempts.wait_seconds(key.id):
+        raise TooOften("too_many_attempts", "failed attempts with this key", seconds)
+
+
 def attempt(service: Service, caller: Caller, upload: Upload, claimed_id: str | None = None) -> Answer:
     """Identifies, or with `claimed_id` verifies."""
 
     def work(caller: Caller) -> Answer:
+        check_rate(service, caller.key)
         pipeline, cropped = service.pipeline(caller.gallery), settings_of(caller.gallery).cropped
         frames = read_frames(upload, pipeline, cropped=cropped, rotation_degrees=caller.key.rotation)
         return decide(service, caller, frames, claimed_id)
@@ -35,6 +43,7 @@ def attempt(service: Service, caller: Caller, upload: Upload, claimed_id: str | 
 
 def decide(service: Service, caller: Caller, frames: list[Reading], claimed_id: str | None = None) -> Answer:
     gallery, key = caller.gallery, caller.key
+    check_rate(service, key)  # Again, for attempts that were sent together.
     settings = settings_of(gallery)
     snapshot = service.live(gallery).ready(gallery)
     if snapshot.census.faces and gallery.pipeline is None:
@@ -84,6 +93,14 @@ def decide(service: Service, caller: Caller, frames: list[Reading], claimed_id: 
         service.events.record_now(event)
     elif verdict.decision != "no_face":
         service.events.record_soon(event)
+
+    service.metrics.decisions.labels(verdict.decision).inc()
+    if (
+        key.role == "door"
+        and verdict.decision in ("unknown", "ambiguous")
+        and service.failed_attempts.count_failure(key.id)
+    ):
+        service.events.record_soon(EventRow("key.limited", gallery.id, key.id))
 
     sighting = shown.sighting
     return Answer(

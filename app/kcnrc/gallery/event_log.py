@@ -15,6 +15,7 @@ class EventLog:
         self._database = database
         self._waiting: dict[str, EventRow] = {}
         self._queue_lock = threading.Lock()
+        self._unsure = False
         self._flushing = threading.Lock()
 
     def record_soon(self, event: EventRow) -> None:
@@ -44,8 +45,13 @@ class EventLog:
         with self._queue_lock:
             batch = list(self._waiting.values())
         if batch:
+            unsure, self._unsure = self._unsure, True
             with self._database.write() as connection:
-                events.add(connection, batch)
+                # A commit may have got through although its connection broke.
+                stored = events.stored_ids(connection, [event.id for event in batch]) if unsure else set()
+                if new := [event for event in batch if event.id not in stored]:
+                    events.add(connection, new)
+            self._unsure = False
             with self._queue_lock:
                 for event in batch:
                     del self._waiting[event.id]

@@ -110,7 +110,7 @@ class LiveGallery:
                 fresh = snapshot.model.revision >= row.revision and not has_other_recipe(snapshot, latest)
                 if fresh and (snapshot.matcher or not snapshot.census.faces):
                     return snapshot
-                with activity.working():
+                with activity.in_background():
                     self._fit_and_swap()
                 memory.release()
 
@@ -160,6 +160,7 @@ class LiveGallery:
 
     def _loaded(self) -> _State:
         with self._database.snapshot() as connection:
+            self._cipher.check_current(connection)
             row = self._same_gallery(galleries.get(connection, self._key))
             vectors = faces.vectors_of_gallery(connection, self._cipher, self._key)
             try:

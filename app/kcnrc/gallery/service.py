@@ -12,7 +12,9 @@ from kcnrc.engine.thresholds import Prior
 from kcnrc.errors import NotFound, Unavailable
 from kcnrc.gallery.event_log import EventLog
 from kcnrc.gallery.live import GalleryChanged, LiveGallery
+from kcnrc.gallery.metrics import Metrics
 from kcnrc.gallery.snapshot import recipe_of
+from kcnrc.gallery.throttle import Throttle
 from kcnrc.settings import Settings
 from kcnrc.store import events, galleries
 from kcnrc.store.cipher import Cipher
@@ -50,10 +52,15 @@ class Service:
     catalogue: Catalogue
     priors: Mapping[str, Prior]
     events: EventLog
+    metrics: Metrics = field(default_factory=Metrics)
     default_features: str = "sface"
     scrubbed_revisions: dict[int, int] = field(default_factory=dict)  # By gallery.
     _live: dict[tuple[int, str], LiveGallery] = field(default_factory=dict)
     _live_lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self.failed_attempts = Throttle(self.settings.failed_attempts_per_minute)
+        self.failed_authentications = Throttle(self.settings.failed_authentications_per_minute)
 
     def live(self, row: GalleryRow) -> LiveGallery:
         with self._live_lock:

@@ -1,4 +1,4 @@
-"""Background work: writing events, refitting, changing features and finishing erasures."""
+"""Background work: writing events, sending webhooks, refitting, changing features, and erasing."""
 
 import logging
 import threading
@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from kcnrc import memory
 from kcnrc.errors import KcnrcError
-from kcnrc.gallery import erasure, switching
+from kcnrc.gallery import erasure, retention, switching
+from kcnrc.gallery.delivery import deliver
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
 from kcnrc.gallery.service import Service
 from kcnrc.gallery.snapshot import REFIT_DRIFT, Snapshot
-from kcnrc.store import galleries
+from kcnrc.store import galleries, webhooks
 from kcnrc.store.galleries import GalleryRow
 
 log = logging.getLogger(__name__)
 _TICK_S = 0.25
+_RELEASE_S = 2
 _PAUSE_AFTER_FAILURE_S = 3
 _QUIET_S = 1.0
 _QUIET_FITS = 10  # A gallery that is slow to fit waits longer, so that fitting takes a tenth of a core at most.
@@ -28,11 +31,14 @@ class Upkeep:
         self._stopping = threading.Event()
         self._last_change: dict[int, tuple[int, float]] = {}  # Revision and time, by gallery.
         self._fit_not_before: dict[int, float] = {}
+        self._faces: dict[int, int] = {}
+        self._senders: dict[int, threading.Thread] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        chores = (self._service.events.flush, self._tend_galleries)
-        threads = [threading.Thread(target=self._repeat, args=(chore,), daemon=True) for chore in chores]
+        chores = [(chore, _TICK_S) for chore in (self._service.events.flush, self._tend_galleries, self._send_webhooks)]
+        chores.append((memory.release, _RELEASE_S))
+        threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
         for thread in threads:
             thread.start()
         try:
@@ -43,12 +49,12 @@ class Upkeep:
                 thread.join(timeout=5)  # A long fit can be dropped; it is stored whole or not at all.
             self._try(self._service.events.flush)
 
-    def _repeat(self, chore: Callable[[], None]) -> None:
-        pause = _TICK_S
+    def _repeat(self, chore: Callable[[], None], every_s: float) -> None:
+        pause = every_s
         while not self._stopping.wait(pause):
-            pause = _TICK_S if self._try(chore) else _PAUSE_AFTER_FAILURE_S
+            pause = every_s if self._try(chore) else _PAUSE_AFTER_FAILURE_S
 
-    def _try(self, chore: Callable[..., None], *arguments: object) -> bool:
+    def _try(self, chore: Callable[..., object], *arguments: object) -> bool:
         try:
             chore(*arguments)
         except KcnrcError as error:
@@ -57,12 +63,31 @@ class Upkeep:
             log.exception("Background work failed, and will be tried again.")
         else:
             return True
+        self._service.metrics.background_failures.inc()
         return False
+
+    def _send_webhooks(self) -> None:
+        """Each on a thread of its own, so that a slow receiver delays no other."""
+        with self._service.database.read() as connection:
+            every = webhooks.every(connection, self._service.cipher)
+            due = [one for one in every if webhooks.has_work(connection, one)]
+            self._service.metrics.webhooks_waiting.set(webhooks.waiting(connection) if every else 0)
+        self._senders = {key: sender for key, sender in self._senders.items() if sender.is_alive()}
+        for webhook in due:
+            if webhook.key not in self._senders:
+                sender = threading.Thread(target=self._try, args=(deliver, self._service, webhook), daemon=True)
+                self._senders[webhook.key] = sender
+                sender.start()
 
     def _tend_galleries(self) -> None:
         with self._service.database.read() as connection:
             rows = galleries.every(connection)
         self._service.forget_all_but(rows)
+        self._try(retention.purge, self._service)
+        if self._service.database.needs_scrub:
+            self._try(self._service.database.scrub)
+        self._service.metrics.erasures_pending.set(sum(erasure.is_pending(self._service, row) for row in rows))
+        self._service.metrics.faces.set(sum(self._faces.get(row.key, 0) for row in rows))
         for row in rows:
             if time.monotonic() >= self._fit_not_before.get(row.key, 0) and not self._try(self._tend, row):
                 self._fit_not_before[row.key] = time.monotonic() + _PAUSE_AFTER_FAILURE_S
@@ -71,6 +96,7 @@ class Upkeep:
         live = self._service.live(row)
         live.adopt_stored_model(row)
         snapshot = live.current(row)
+        self._faces[row.key] = snapshot.census.faces
         if self._fit_is_due(row, snapshot, live.fit_seconds):
             with self._lease(row, timedelta(seconds=20 + snapshot.census.faces / 2000)) as granted:
                 if granted:

@@ -3,14 +3,18 @@
 import json
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from kcnrc import limits
+from kcnrc.errors import InvalidInput
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+_MOST_COMPLAINTS = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -86,3 +90,19 @@ class Problem(BaseModel):
     status: int = Field(examples=[422])
     code: str = Field(examples=["unreadable_image"])
     detail: str = Field(examples=["image is damaged or cut short; send the whole file again."])
+
+
+def invalid_fields(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
+    complaints = []
+    for error in errors[:_MOST_COMPLAINTS]:
+        name = ".".join(str(part)[:40] for part in error["loc"] if part not in ("query", "path")) or "body"
+        cause = "no such field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+        complaints.append(f"{name.encode(errors='replace').decode()}: {cause}")
+    return InvalidInput("invalid_field", "; ".join(complaints) + ".")
+
+
+def validated(model: type[M], fields: Any) -> M:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise invalid_fields(error.errors(include_input=False, include_url=False)) from None

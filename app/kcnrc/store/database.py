@@ -1,19 +1,22 @@
 """Connections and transactions. All that differs between SQLite and PostgreSQL is here."""
 
+import fcntl
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, make_url
 
-from kcnrc.errors import InvalidInput, Unavailable
+from kcnrc.errors import Conflict, InvalidInput, Unavailable
 
 log = logging.getLogger(__name__)
 SCHEMA_REVISION = "1"  # The newest migration.
+_SERVICE_NAME = "kcnrc serve"
 _WAIT_S = 15
 _SQLITE_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
 _POSTGRES_ARGUMENTS = {
@@ -45,7 +48,7 @@ def parse_url(text: str) -> URL:
 
 
 class Database:
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, *, serving: bool = False) -> None:
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         if self.file and not self.file.exists():
             self.file.touch(mode=0o600)  # SQLite gives its log files the same mode.
@@ -57,14 +60,36 @@ class Database:
             pool_timeout=_WAIT_S,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"timeout": _WAIT_S} if self.file else _POSTGRES_ARGUMENTS,
+            connect_args={"timeout": _WAIT_S}
+            if self.file
+            else _POSTGRES_ARGUMENTS | {"application_name": _SERVICE_NAME if serving else "kcnrc"},
         )
         self._writing = threading.Lock()  # SQLite's own waiting polls, which is slow.
         if self.file:
             event.listen(self._engine, "connect", _configure_sqlite)
+        self._quiet_until = 0.0
+        self.needs_scrub = True  # The last process may have been stopped before its own.
+        self._open = ExitStack()
+        self._open.callback(self._engine.dispose)
+        if self.file and serving:
+            self._open.enter_context(_locked(self.file, fcntl.LOCK_SH, "A restore or a change of secret is under way."))
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._open.close()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """For work that no running service may see."""
+        in_use = "The service is running on this database; stop it, and every replica, first."
+        if self.file:
+            with _locked(self.file, fcntl.LOCK_EX, in_use):
+                yield
+            return
+        with self.read() as connection:
+            services = f"pg_stat_activity WHERE datname = current_database() AND application_name = '{_SERVICE_NAME}'"
+            if connection.exec_driver_sql(f"SELECT count(*) FROM {services}").scalar():
+                raise Conflict("in_use", in_use)
+        yield
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -78,9 +103,15 @@ class Database:
             raise
         except exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
-            log.error("The database failed: %s", cause)
+            if time.monotonic() > self._quiet_until:  # An outage fails every request alike.
+                self._quiet_until = time.monotonic() + 1
+                log.error("The database failed: %s", cause)
             full = "disk is full" in cause or "No space" in cause
-            detail = "The database's disk is full." if full else "The database cannot be used; the log says why."
+            detail = (
+                "The database's disk is full."
+                if full
+                else "The database cannot be reached or written; the log says why."
+            )
             raise Unavailable("storage_full" if full else "database_unavailable", detail) from error
 
     @contextmanager
@@ -122,12 +153,14 @@ class Database:
 
     def scrub(self) -> bool:
         """Empties SQLite's log, which still holds deleted rows. False if a reader is in the way."""
+        self.needs_scrub = self.file is not None
         if not self.file:
             return True
         with self._turn_to_write(), self.read() as connection:
             connection.exec_driver_sql("PRAGMA busy_timeout=50").close()  # Doors wait meanwhile.
             try:
-                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+                self.needs_scrub = bool(connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0])
+                return not self.needs_scrub
             finally:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout={_WAIT_S * 1000}").close()
 
@@ -147,6 +180,18 @@ class Database:
                 connection.exec_driver_sql(statement)
             yield connection
             connection.exec_driver_sql("COMMIT")
+
+
+@contextmanager
+def _locked(database: Path, how: int, refusal: str) -> Iterator[None]:
+    # A file of its own: closing another handle on the database would drop SQLite's locks.
+    (path := database.with_name(f"{database.name}.lock")).touch(mode=0o600)
+    with path.open() as file:
+        try:
+            fcntl.flock(file, how | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Conflict("in_use", refusal) from None
+        yield
 
 
 def _busy() -> Unavailable:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, RowMapping, Select, delete, func, insert, select
 
-from kcnrc.store.tables import events, now
+from kcnrc.store.tables import events, keys, now
 
 _INSERT = insert(events)
+_WITH_KEY_NAMES = select(events, keys.c.name.label("key_name")).outerjoin(keys, keys.c.id == events.c.key_id)
 
 
 def _new_id() -> str:
@@ -37,3 +38,55 @@ class EventRow:
 
 def add(connection: Connection, new: Sequence[EventRow]) -> None:
     connection.execute(_INSERT, [vars(event) for event in new])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """None selects all."""
+
+    equal: dict[str, Any] = field(default_factory=dict)
+    galleries: list[str] | None = None
+    people: list[int] | None = None
+    keys: list[int] | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def narrow(self, statement: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+        among = ((events.c.gallery, self.galleries), (events.c.person, self.people), (events.c.key, self.keys))
+        return statement.where(
+            *(events.c[name] == value for name, value in self.equal.items()),
+            *(column.in_(values) for column, values in among if values is not None),
+            *([events.c.time >= self.since] if self.since else []),
+            *([events.c.time < self.until] if self.until else []),
+        )
+
+
+def newest_first(connection: Connection, chosen: Selection, most: int, before: int = 0) -> Sequence[RowMapping]:
+    statement = chosen.narrow(_WITH_KEY_NAMES).order_by(events.c.key.desc()).limit(most)
+    return connection.execute(statement.where(events.c.key < before) if before else statement).mappings().all()
+
+
+def oldest_first(connection: Connection, chosen: Selection, most: int | None, after: int = 0) -> Sequence[RowMapping]:
+    statement = chosen.narrow(_WITH_KEY_NAMES).where(events.c.key > after).order_by(events.c.key).limit(most)
+    return connection.execute(statement).mappings().all()
+
+
+def count(connection: Connection, chosen: Selection) -> int:
+    return int(connection.execute(chosen.narrow(select(func.count()).select_from(events))).scalar_one())
+
+
+def newest_key(connection: Connection) -> int:
+    return connection.scalar(select(func.max(events.c.key))) or 0
+
+
+def stored_ids(connection: Connection, ids: Sequence[str]) -> set[str]:
+    return set(connection.scalars(select(events.c.id).where(events.c.id.in_(ids))))
+
+
+def any_before(connection: Connection, moment: datetime) -> bool:
+    return connection.scalar(select(events.c.key).where(events.c.time < moment).limit(1)) is not None
+
+
+def remove_before(connection: Connection, moment: datetime, most: int) -> None:
+    old = select(events.c.key).where(events.c.time < moment).limit(most)
+    connection.execute(delete(events).where(events.c.key.in_(old)))

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from kcnrc.store.cipher import Cipher
-from kcnrc.store.tables import now, people
+from kcnrc.store.tables import galleries, now, people
 
 _SEALED = ("id", "name", "metadata", "consent")
 _PLAIN = ("active", "groups", "valid_from", "valid_until", "retain_until", "created_at")
@@ -76,6 +76,14 @@ def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow
 
 def remove(connection: Connection, key: int) -> None:
     connection.execute(delete(people).where(people.c.key == key))
+
+
+def past_retention(connection: Connection, most: int) -> list[tuple[int, int, str]]:
+    """Each one's key, with their gallery's key and id."""
+    statement = (
+        select(people.c.key, galleries.c.key, galleries.c.id).join(galleries).where(people.c.retain_until <= now())
+    )
+    return [(person, gallery, name) for person, gallery, name in connection.execute(statement.limit(most))]
 
 
 def profile_context(id_digest: bytes) -> bytes:

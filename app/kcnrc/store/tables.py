@@ -158,3 +158,24 @@ events = _numbered(
     Column("model_version", BigInteger),
     Column("detail", JSON(none_as_null=True)),
 )
+
+webhooks = _numbered(
+    "webhooks",
+    _required("id", Text, unique=True),
+    _required("target", LargeBinary),  # Sealed: the URL, which may hold a token, and the signing secret.
+    Column("types", JSON(none_as_null=True)),
+    Column("galleries", JSON(none_as_null=True)),
+    _required("queued_through", _Key),  # The newest event that has been considered for the outbox.
+    Column("last_error", Text),
+    _required("created_at", UtcDateTime, default=now),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    _owned_by("webhooks", "webhook", primary_key=True),
+    _owned_by("events", "event", primary_key=True, index=True),
+    _required("due", UtcDateTime),
+    _required("failures", Integer),
+    Index("ix_outbox_due", "webhook", "due"),
+)

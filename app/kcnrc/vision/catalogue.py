@@ -53,19 +53,21 @@ class Catalogue:
                     self._pipelines[features] = _warmed(self._build(features))
         return self._pipelines[features]
 
-    def pull(self, features: str, *, download: bool = True, replace_damaged: bool = False) -> list[Path]:
-        """The features' weights, downloading whichever are missing."""
+    def pull(self, features: str, *, download: bool = True) -> list[Path]:
+        """The features' weights, downloading whichever are missing or damaged."""
         if features == VECTORS or features in _DESCRIPTORS:
             return []
         paths = []
         for card in (detector_card(), self._card(features)):
             try:
-                path = weights.find(card, self._folders)
-            except Unavailable:
-                if not replace_damaged:
+                paths.append(self._weights(card))
+            except Unavailable as absent:
+                if not download:
                     raise
-                path = None
-            paths.append(path or (weights.download(card, self._folders) if download else self._weights(card)))
+                try:
+                    paths.append(weights.download(card, self._folders))
+                except Unavailable as failure:  # Damaged weights stay that, as they are no reason to fall back.
+                    raise (absent if absent.code == "weights_damaged" else failure) from None
         return paths
 
     def _build(self, features: str) -> Pipeline:

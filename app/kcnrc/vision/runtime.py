@@ -39,7 +39,7 @@ class Network:
     """
 
     def __init__(self, path: Path, shape: Sequence[int], *, exact: bool = False) -> None:
-        """-1 in `shape` is a side that varies. Unless `exact`, a CPU with bfloat16 computes in it."""
+        """Unless `exact`, a CPU with bfloat16 computes in it."""
         # Arm's default is float16, whose range some embedders overflow.
         bfloat16 = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         cores, precision = usable_cores(), "bf16" if bfloat16 else "f32"

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -14,8 +15,10 @@ from kcnrc.vision.geometry import TEMPLATE, Detection, shrunk, similarity_transf
 from kcnrc.vision.runtime import Network
 
 _STRIDES = (8, 16, 32)
-_SEARCH_SIDES_PX = (320, 96, 960)  # Most frames; a face that fills the frame; a small one.
-_FRAME = (256, 320)  # Height and width that hold any landscape camera's first search.
+_CANVAS_HEIGHT, _CANVAS_WIDTH = 256, 320
+_COARSE_PX, _FINE_PX = 96, 960  # A picture's long side in the second and third searches.
+_FINEST_SCALE = 0.5  # Finds every face that is large enough to judge.
+_TILE_OVERLAP_PX = 48
 _TIGHT_BORDER_PX = 32
 _MIN_CONFIDENCE = 0.6
 _MIN_ANCHOR_CONFIDENCE = 0.3
@@ -27,28 +30,38 @@ _FACE_CENTRE = (56, 64)  # In the template.
 
 
 class YuNet:
+    """Every input has one of two fixed shapes, which runs twice as fast and keeps memory flat."""
+
     def __init__(self, weights: Path) -> None:
-        self._search = Network(weights, (1, 3, -1, -1), exact=True)
-        self._search_frame = Network(weights, (1, 3, *_FRAME), exact=True)  # A fixed shape runs twice as fast.
+        self._search = Network(weights, (1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH), exact=True)
         self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), exact=True)
 
     def searches(self, picture: Picture) -> Iterator[list[Detection]]:
-        """The faces found by each search in turn, likeliest scale first."""
-        for side_px in _SEARCH_SIDES_PX:
-            pixels, scale = picture.pixels(side_px)
-            long_side = max(pixels.shape[:2])
-            if side_px > long_side and side_px > _SEARCH_SIDES_PX[0] >= long_side:
-                return
-            shrink = min(1.0, side_px / long_side)
-            small = shrunk(pixels, shrink)
-            border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= 192 else 0
-            bottom, right = (border + -(side + 2 * border) % 32 for side in small.shape[:2])
-            is_frame = not border and small.shape[0] <= _FRAME[0] and small.shape[1] <= _FRAME[1]
-            if is_frame:
-                bottom, right = _FRAME[0] - small.shape[0], _FRAME[1] - small.shape[1]
-            canvas = cv2.copyMakeBorder(small, border, bottom, border, right, cv2.BORDER_CONSTANT)
-            (anchors,) = _anchors(self._search_frame if is_frame else self._search, canvas[None])
-            yield [face.moved(1 / (shrink * scale), -border) for face in _faces(anchors, _MIN_CONFIDENCE)]
+        """The faces found by each search in turn: at a usual size, filling the picture, and small."""
+        picture.pixels()
+        width, height = picture.size
+        whole = min(1.0, _CANVAS_WIDTH / width, _CANVAS_HEIGHT / height)
+        yield self._search_at(picture, whole)
+        if (coarse := _COARSE_PX / max(width, height)) < whole:
+            yield self._search_at(picture, coarse)
+        if (fine := min(_FINEST_SCALE, _FINE_PX / max(width, height))) > 1.3 * whole:
+            yield self._search_at(picture, fine)
+
+    def _search_at(self, picture: Picture, scale: float) -> list[Detection]:
+        pixels, decoded_scale = picture.pixels(scale * max(picture.size))
+        small = shrunk(pixels, scale / decoded_scale)
+        border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= _CANVAS_HEIGHT - 2 * _TIGHT_BORDER_PX else 0
+        found = []
+        for top, left in product(
+            _tile_starts(small.shape[0], _CANVAS_HEIGHT), _tile_starts(small.shape[1], _CANVAS_WIDTH)
+        ):
+            tile = small[top : top + _CANVAS_HEIGHT, left : left + _CANVAS_WIDTH]
+            canvas = np.zeros((1, _CANVAS_HEIGHT, _CANVAS_WIDTH, 3), np.uint8)
+            canvas[0, border : border + tile.shape[0], border : border + tile.shape[1]] = tile
+            (anchors,) = _anchors(self._search, canvas)
+            shift = (left - border, top - border)
+            found.append(anchors + np.array([0, *shift, 0, 0, *shift * 5]))
+        return [face.moved(1 / scale) for face in _faces(np.concatenate(found), _MIN_CONFIDENCE)]
 
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None:
         """The face with better landmarks, or None if a closer look finds no face there."""
@@ -71,7 +84,11 @@ class YuNet:
         return replace(face, landmarks=np.mean(landmarks, axis=0), confidence=confidence)
 
 
-@lru_cache(maxsize=32)
+def _tile_starts(length: int, tile: int) -> range:
+    return range(0, max(length - _TILE_OVERLAP_PX, 1) if length > tile else 1, tile - _TILE_OVERLAP_PX)
+
+
+@cache
 def _grid(height: int, width: int) -> Floats:
     """Column, row and stride of every anchor, in the order of the network's outputs."""
     cells = [np.mgrid[s : s + 1, : height // s, : width // s].reshape(3, -1)[::-1].T for s in _STRIDES]

@@ -1,8 +1,9 @@
 """For load balancers and orchestrators. No key is needed."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from kcnrc.api.access import lanes_of, service_of
+from kcnrc.api.access import promptly, service_of
 from kcnrc.api.openapi import OPEN
 from kcnrc.gallery.startup import check_ready
 
@@ -17,5 +18,11 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz", openapi_extra=OPEN)
 async def ready(request: Request) -> dict[str, str]:
     """503, with the cause, unless the database answers and every gallery has its weights."""
-    await lanes_of(request).keys(check_ready, service_of(request))
+    await promptly(request, check_ready, service_of(request))
     return {"status": "ready"}
+
+
+@router.get("/metrics", openapi_extra=OPEN, response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    """For Prometheus. They name no person, key or gallery."""
+    return Response(generate_latest(service_of(request).metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Query, Request, Response
 from kcnrc.api.access import Admin, Cursor, Enroller, Limit, PathText, lanes_of, service_of
 from kcnrc.api.bodies import json_body
 from kcnrc.api.openapi import takes_json
-from kcnrc.gallery import people
+from kcnrc.gallery import audit, people
 from kcnrc.schemas.common import Page, Text
+from kcnrc.schemas.events import PersonExport
 from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields
 
 router = APIRouter(prefix="/v1/people", tags=["people"])
@@ -46,6 +47,12 @@ async def erase_person(request: Request, caller: Admin, person_id: PathText) -> 
     return await lanes_of(request).admin(people.erase, service_of(request), caller, person_id)
 
 
+@router.get("/{person_id}/export")
+async def export_person(request: Request, caller: Admin, person_id: PathText) -> PersonExport:
+    """All that is held on this person: fields, vectors, crops and events."""
+    return await lanes_of(request).admin(audit.export_person, service_of(request), caller, person_id)
+
+
 @router.get("/{person_id}/faces")
 async def list_faces(request: Request, caller: Enroller, person_id: PathText) -> Page[FaceInfo]:
     faces = (await get_person(request, caller, person_id)).faces
@@ -65,7 +72,7 @@ async def get_face(request: Request, caller: Enroller, person_id: PathText, face
 async def get_face_image(request: Request, caller: Enroller, person_id: PathText, face_id: PathText) -> Response:
     """The stored crop. The whole photo is never kept."""
     jpeg = await lanes_of(request).admin(people.get_crop, service_of(request), caller, person_id, face_id)
-    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+    return Response(jpeg, media_type="image/jpeg")
 
 
 @router.delete("/{person_id}/faces/{face_id}")

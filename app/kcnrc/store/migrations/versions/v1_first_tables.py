@@ -78,6 +78,20 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "webhooks",
+        sa.Column("key", KEY, nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("target", sa.LargeBinary(), nullable=False),
+        sa.Column("types", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("galleries", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("queued_through", KEY, nullable=False),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "changes",
         sa.Column("gallery", KEY, nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
@@ -95,6 +109,18 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["gallery"], ["galleries.key"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("gallery"),
     )
+    op.create_table(
+        "outbox",
+        sa.Column("webhook", KEY, nullable=False),
+        sa.Column("event", KEY, nullable=False),
+        sa.Column("due", sa.DateTime(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["event"], ["events.key"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["webhook"], ["webhooks.key"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("webhook", "event"),
+    )
+    op.create_index("ix_outbox_due", "outbox", ["webhook", "due"], unique=False)
+    op.create_index(op.f("ix_outbox_event"), "outbox", ["event"], unique=False)
     op.create_table(
         "people",
         sa.Column("key", KEY, nullable=False),

@@ -1,0 +1,97 @@
+"""Commands that work on the database itself, from the service's host: keys, backup, restore and the secret."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from kcnrc.cli.output import load_settings, print_table
+
+keys_app = typer.Typer(help="API keys. Needs no key, so it also replaces a lost admin key.", no_args_is_help=True)
+secret_app = typer.Typer(help="The secret that encrypts faces at rest.", no_args_is_help=True)
+
+
+@keys_app.command("create")
+def create_key(
+    name: Annotated[str, typer.Option(help="Shown in events.")],
+    role: Annotated[Literal["door", "enroller", "admin"], typer.Option()],
+    gallery: Annotated[list[str] | None, typer.Option(help="Limit it to this gallery; may be repeated.")] = None,
+    group: Annotated[list[str] | None, typer.Option(help="Admit only this group; may be repeated.")] = None,
+    rotation: Annotated[int, typer.Option(help="Degrees clockwise that turn its frames upright.")] = 0,
+) -> None:
+    """Make a key, and print it this once."""
+    from kcnrc.gallery import keys
+    from kcnrc.schemas.common import validated
+    from kcnrc.schemas.keys import NewKey
+    from kcnrc.store.opening import open_database
+
+    fields = {"name": name, "role": role, "galleries": gallery, "allowed_groups": group, "rotation": rotation}
+    with closing(open_database(load_settings(), create=False)) as database:
+        print(keys.create(database, validated(NewKey, fields)).key)
+
+
+@keys_app.command("list")
+def list_keys() -> None:
+    """Show every key, without its secret."""
+    from kcnrc.gallery import keys
+    from kcnrc.store.opening import open_database
+
+    with closing(open_database(load_settings(), create=False)) as database:
+        rows = [
+            (
+                key.id,
+                key.name,
+                key.role,
+                *(", ".join(one or ["all"]) for one in (key.galleries, key.allowed_groups)),
+                "revoked" if key.revoked_at else "active",
+            )
+            for key in keys.every(database)
+        ]
+    print_table(("id", "name", "role", "galleries", "groups", "state"), rows)
+
+
+@keys_app.command("revoke")
+def revoke_key(key_id: str) -> None:
+    """Revoke a key at once."""
+    from kcnrc.gallery import keys
+    from kcnrc.store.opening import open_database
+
+    with closing(open_database(load_settings(), create=False)) as database:
+        print(f"Revoked {keys.revoke(database, key_id).name!r}.")
+
+
+def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="A new file.")]) -> None:
+    """Write everything to one file. The service may be running."""
+    from kcnrc.gallery.backups import back_up
+
+    back_up(load_settings(), file)
+    print(
+        f"Wrote {file}. It leaves out the secret (secret.key or KCNRC_SECRET_KEY), and cannot be restored without it."
+    )
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    yes: Annotated[bool, typer.Option("--yes", help="Replace existing data without asking.")] = False,
+) -> None:
+    """Replace everything with a backup, in SQLite or PostgreSQL. Stop the service first."""
+    from kcnrc.gallery import backups
+
+    def agree(losses: list[str]) -> bool:
+        print("This replaces the existing data, and would:", *losses or ["undo nothing"], sep="\n  ", flush=True)
+        return yes or (sys.stdin.isatty() and typer.confirm("Restore?"))
+
+    backups.restore(load_settings(), file, agree)
+    print(f"Restored {file}.")
+
+
+@secret_app.command()
+def rotate() -> None:
+    """Encrypt everything again under a new secret. Stop the service first."""
+    from kcnrc.gallery.backups import rotate_secret
+
+    path = rotate_secret(load_settings())
+    print(f"The new secret is in {path}." if path else "Now set KCNRC_SECRET_KEY to the new secret, on every replica.")
+    print("Earlier backups still need the old secret.")

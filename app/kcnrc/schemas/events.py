@@ -1,0 +1,113 @@
+"""Events, and the webhooks that deliver them."""
+
+from datetime import datetime
+from ipaddress import ip_address
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, HttpUrl
+
+from kcnrc.reasons import Decision
+from kcnrc.schemas.common import Identifier, Input, Moment, Slug
+from kcnrc.schemas.people import Person
+
+EventType = Literal[
+    "identify",
+    "verify",
+    "person.enrolled",
+    "person.updated",
+    "person.erased",
+    "person.exported",
+    "face.erased",
+    "strangers.added",
+    "strangers.erased",
+    "gallery.created",
+    "gallery.updated",
+    "gallery.switched",
+    "gallery.deleted",
+    "model.reloaded",
+    "key.created",
+    "key.revoked",
+    "key.limited",
+    "webhook.created",
+    "webhook.deleted",
+    "secret.rotated",
+    "backup.restored",
+]
+
+
+class Event(BaseModel):
+    id: str
+    sequence: int = Field(description="Grows in the order in which events were stored.")
+    time: datetime
+    type: str
+    gallery: str | None
+    key_id: str | None = Field(description="Null for what the service or its host did.")
+    key_name: str | None
+    person_id: str | None = Field(description="Looked up on reading, so null once the person is erased.")
+    person_ref: int | None = Field(description="The same for all of one person's events, and never reused.")
+    decision: str | None
+    reason: str | None
+    score: float | None
+    threshold: float | None
+    model_version: int | None
+    detail: dict[str, Any] | None
+
+
+class EventFilter(Input):
+    gallery: Slug | None = Field(default=None, description="By default all that the key may use.")
+    id: Slug | None = None
+    type: EventType | None = None
+    decision: Decision | None = None
+    person_id: Identifier | None = None
+    key_id: Slug | None = None
+    since: Moment | None = None
+    until: Moment | None = Field(default=None, description="Exclusive.")
+
+
+class EventPaging(EventFilter):
+    limit: int = Field(default=100, ge=1, le=1000)
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}$")
+
+
+class ExportedFace(BaseModel):
+    id: str
+    vector: list[float] | None
+    jpeg_base64: str | None
+
+
+class PersonExport(BaseModel):
+    gallery: str
+    pipeline: str | None
+    person: Person
+    faces: list[ExportedFace]
+    events: list[Event]
+
+
+def _not_link_local(url: HttpUrl) -> HttpUrl:
+    try:
+        address = ip_address((url.host or "").strip("[]"))
+    except ValueError:
+        return url
+    if (getattr(address, "ipv4_mapped", None) or address).is_link_local:
+        raise ValueError("must not be a link-local address, where clouds keep their credentials")
+    return url
+
+
+class NewWebhook(Input):
+    url: Annotated[HttpUrl, AfterValidator(_not_link_local)] = Field(examples=["https://doors.example.org/events"])
+    types: list[EventType] | None = Field(default=None, min_length=1, max_length=50, description="Null sends all.")
+    galleries: list[Slug] | None = Field(default=None, min_length=1, max_length=100, description="Null sends all.")
+
+
+class Webhook(BaseModel):
+    id: str
+    url: str
+    types: list[str] | None
+    galleries: list[str] | None
+    waiting: int
+    last_error: str | None
+    created_at: datetime
+
+
+class IssuedWebhook(Webhook):
+    secret: str = Field(description="For checking signatures. Shown only this once.")

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from devtools.server import ADMIN_KEY, Server
+
+# Generated webhook addresses would point anywhere, so each is replaced with a closed port on loopback.
+HOOKS = """
+import schemathesis
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    if case.path == "/v1/webhooks" and isinstance(case.body, dict):
+        case.body = case.body | {"url": "http://127.0.0.1:9/"}
+"""
+
+
+def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path, database_settings, orl):
+    (tmp_path / "hooks.py").write_text(HOOKS)
+    with Server(tmp_path, failed_authentications_per_minute=1e6, **database_settings) as server:
+        server.api.enroll("e1042", orl[0][0])
+        checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
+        command += ["--checks", checks, "--header", f"X-API-Key: {ADMIN_KEY}", "--seed", "0", "--max-examples", "10"]
+        command += ["--phases", "examples,coverage,fuzzing", "--exclude-path", "/v1/events/stream"]  # It never ends.
+        environment = server.environment | {"SCHEMATHESIS_HOOKS": "hooks", "PYTHONPATH": str(tmp_path)}
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout[-6000:]
+        assert {one["url"] for one in server.api.get("/v1/webhooks").json()["items"]} <= {"http://127.0.0.1:9/"}
+    assert "Traceback" not in server.log.read_text()
