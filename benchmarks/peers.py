@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from devtools.faces import WEIGHTS
-from devtools.server import free_port, wait_until
+from devtools.server import free_port, is_listening, wait_until
 
 DEEPFACE = Path("results/deepface").resolve()
 # DeepFace loads SFace's float file; this unpacks the published 8-bit weights into one.
@@ -65,13 +64,9 @@ def deepface(database: Path, workers: int):
     command = [*on_cores(2), DEEPFACE / "bin/gunicorn", f"--workers={workers}", f"--bind=127.0.0.1:{port}"]
     command += ["--log-level=error", "deepface.api.src.app:create_app()"]
 
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     with subprocess.Popen(command, env=os.environ | settings, cwd=database.parent) as process:
         try:
-            wait_until(listening)
+            wait_until(lambda: is_listening(port))
             yield port
         finally:
             process.terminate()

@@ -75,7 +75,7 @@ def _kill_while_busy(server: Server, ledger: Ledger, seconds: float) -> None:
     def repeat(step) -> None:
         try:
             with suppress(httpx.TransportError):
-                while True:
+                while server.process.returncode is None:
                     step(server.api)
                     ledger.done[step.__name__] += 1
         except Exception as error:

@@ -19,6 +19,11 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def wait_until(condition: Callable[[], Any], seconds: float = 30) -> Any:
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
@@ -108,8 +113,7 @@ class Server:
     def _listening(self) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"The service stopped:\n{self.log.read_text()}")
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def __enter__(self) -> Self:
         self.start()

@@ -131,7 +131,8 @@ def vectors(server, new_gallery):
 @pytest.fixture(scope="session")
 def orl_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("orl")
-    for name, photos in packaged_orl().items():
+    for person, photos in enumerate(packaged_orl().values(), 1):
+        name = f"s{person}"
         (folder / name).mkdir()
         for number, photo in enumerate(photos, 1):
             (folder / name / f"{number}.pgm").write_bytes(photo)

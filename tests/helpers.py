@@ -32,3 +32,12 @@ def assert_problem(response, status, code=None, naming=""):
     assert problem["status"] == status
     assert code in (None, problem["code"]), problem
     assert naming in problem["detail"]
+
+
+def camera_frame(*photos):
+    """A 640x480 frame with an ORL photo in the middle, and a smaller second one in a corner."""
+    frame = Image.new("RGB", (640, 480), (45, 45, 45))
+    for photo, size, place in zip(photos, ((276, 336), (138, 168)), ((182, 72), (10, 10)), strict=False):
+        if photo:
+            frame.paste(opened(photo).resize(size, Image.Resampling.LANCZOS), place)
+    return frame

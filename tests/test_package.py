@@ -22,6 +22,10 @@ def test_estimators_load_no_web_or_vision_library():
     assert not modules_loaded_by("from kcnrc import KCNRC") & {"fastapi", "httpx", "cv2", "PIL", "openvino"}
 
 
+def test_the_clients_load_no_numerical_library():
+    assert not modules_loaded_by("from kcnrc import Client, AsyncClient") & {"numpy", "scipy", "cv2", "fastapi"}
+
+
 def test_the_runtime_loads_no_telemetry():
     loaded = modules_loaded_by("from kcnrc.vision.runtime import _core; _core()")
     assert "openvino" in loaded

@@ -3,17 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kcnrc.errors import KcnrcError
+
 if TYPE_CHECKING:
+    from kcnrc.client import AsyncClient, Client
     from kcnrc.engine.estimators import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KLFDA, KSRC
 
-__all__ = ["CNRC", "CNRCKLFDA", "CRC", "KCNRC", "KCRC", "KLFDA", "KSRC"]
+__all__ = ["CNRC", "CNRCKLFDA", "CRC", "KCNRC", "KCRC", "KLFDA", "KSRC", "AsyncClient", "Client", "KcnrcError"]
 __version__ = "0.1.0"
-
-# Loaded on first use, so that each part costs only its own libraries.
-_HOMES = dict.fromkeys(__all__, "engine.estimators")
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Loads on first use, so that the clients and the estimators each cost only their own libraries."""
+    if name not in __all__:
         raise AttributeError(f"module 'kcnrc' has no attribute {name!r}")
-    return getattr(import_module(f"kcnrc.{_HOMES[name]}"), name)
+    return getattr(import_module("kcnrc.client" if name.endswith("Client") else "kcnrc.engine.estimators"), name)

@@ -44,11 +44,18 @@ class InvalidInput(KcnrcError):
 class TooOften(KcnrcError):
     status = 429
 
-    def __init__(self, code: str, what: str, retry_after: int) -> None:
-        super().__init__(code, f"Too many {what}; try again in {retry_after} s.", retry_after=retry_after)
+    @property
+    def retry_after(self) -> int:
+        """Seconds."""
+        return int(self.extra.get("retry_after", 1))
 
 
 class Unavailable(KcnrcError):
     """The request was fine and may succeed later."""
 
     status = 503
+
+
+def from_status(status: int) -> type[KcnrcError]:
+    kinds = {kind.status: kind for kind in KcnrcError.__subclasses__()}
+    return kinds.get(status, Unavailable if status in (502, 504) else KcnrcError)

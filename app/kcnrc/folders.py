@@ -7,8 +7,12 @@ from kcnrc.errors import InvalidInput
 _SUFFIXES = {f".{name}" for name in "jpg jpeg jfif png webp heic heif avif bmp tif tiff gif pgm ppm".split()}  # noqa: SIM905
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith(".")
+
+
 def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.is_file()
+    return path.suffix.lower() in _SUFFIXES and not is_hidden(path.name) and path.is_file()
 
 
 def photos_by_person(folder: Path) -> list[tuple[str, Path]]:
@@ -17,7 +21,7 @@ def photos_by_person(folder: Path) -> list[tuple[str, Path]]:
     photos = [
         (person.name, photo)
         for person in sorted(folder.iterdir())
-        if person.is_dir() and not person.name.startswith(".")
+        if person.is_dir() and not is_hidden(person.name)
         for photo in sorted(person.iterdir())
         if is_photo(photo)
     ]

@@ -9,9 +9,10 @@ from fastapi import FastAPI
 from kcnrc import __version__
 from kcnrc.api import openapi, problems
 from kcnrc.api.bodies import Bodies
+from kcnrc.api.compreface import collection, recognition
 from kcnrc.api.lanes import Lanes
 from kcnrc.api.middleware import Envelope
-from kcnrc.api.routes import events, faces, galleries, health, keys, people
+from kcnrc.api.routes import events, faces, galleries, health, keys, pages, people
 from kcnrc.gallery.service import Service
 from kcnrc.gallery.upkeep import Upkeep
 
@@ -29,13 +30,14 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
         version=__version__,
         description="Face identification for access control. Only the decision `match` may open a door.",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, app.state.lanes, app.state.bodies = service, Lanes(), Bodies()
     app.state.is_stopping = is_stopping
-    for routes in (faces, people, galleries, events, keys, health):
+    for routes in (faces, people, galleries, events, keys, health, pages, recognition, collection):
         app.include_router(routes.router)
     app.add_middleware(Envelope, metrics=service.metrics)
     problems.install(app)

@@ -10,7 +10,8 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from kcnrc.errors import KcnrcError
+from kcnrc.api.compreface import wire
+from kcnrc.errors import KcnrcError, NotFound
 from kcnrc.schemas.common import invalid_fields
 
 MEDIA_TYPE = "application/problem+json"
@@ -25,29 +26,33 @@ def problem(
     return JSONResponse(body | extra, status, headers, MEDIA_TYPE)
 
 
-def problem_for(error: KcnrcError) -> JSONResponse:
+def reply_for(request: Request, error: KcnrcError) -> JSONResponse:
     headers = {
         401: {"WWW-Authenticate": "Bearer"},
         408: {"Connection": "close"},
         429: {"Retry-After": str(error.extra.get("retry_after"))},
         503: {"Retry-After": "1"},
     }.get(error.status)
+    if request.scope["path"].startswith(wire.PREFIX):
+        return wire.error_reply(error, headers)
     return problem(error.status, error.code, error.detail, headers, **error.extra)
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(KcnrcError)
-    async def known(_: Request, error: KcnrcError) -> JSONResponse:
-        return problem_for(error)
+    async def known(request: Request, error: KcnrcError) -> JSONResponse:
+        return reply_for(request, error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        return problem_for(invalid_fields(error.errors()))
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        return reply_for(request, invalid_fields(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def routing(_: Request, error: HTTPException) -> JSONResponse:
-        code = HTTPStatus(error.status_code).name.lower()
-        return problem(error.status_code, code, f"{error.detail}; /docs lists the routes.", error.headers)
+    async def routing(request: Request, error: HTTPException) -> JSONResponse:
+        code, detail = HTTPStatus(error.status_code).name.lower(), f"{error.detail}; /docs lists the routes."
+        if request.scope["path"].startswith(wire.PREFIX):
+            return wire.error_reply(NotFound(code, error.detail), None)
+        return problem(error.status_code, code, detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def gone(_: Request, __: ClientDisconnect) -> JSONResponse:

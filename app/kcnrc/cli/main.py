@@ -2,7 +2,7 @@
 
 import typer
 
-from kcnrc.cli import evaluate, host, models, research, serve
+from kcnrc.cli import evaluate, host, models, remote, research, serve
 from kcnrc.cli.output import ReportErrors
 
 app = typer.Typer(
@@ -14,6 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve.serve)
+app.command()(remote.enroll)
+app.command()(remote.identify)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.statistics)
 app.command()(research.tune)

@@ -56,9 +56,9 @@ def reproduce(
 
     from kcnrc.cpu import usable_cores
     from kcnrc.evaluation import paper_report, plots
-    from kcnrc.evaluation.faceset import with_progress
     from kcnrc.evaluation.paper import METHODS, Experiment
     from kcnrc.evaluation.paper_sets import PROTOCOLS, load
+    from kcnrc.progress import with_progress
 
     found = {name: folder / name for name in PROTOCOLS if folder and (folder / name).is_dir()}
     found |= {name: path for name, path in {"orl": orl, "ar": ar, "yaleb": yaleb}.items() if path}

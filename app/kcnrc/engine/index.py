@@ -13,9 +13,9 @@ from kcnrc.engine.neighbourhood import batches
 
 FEWEST_ATOMS = 20_000  # A full scan is as quick below this.
 MOST_DIMENSIONS = 512  # FAISS sums a code's parts in 16 bits.
-_NUMBERS_A_CODE = 2
+_NUMBERS_A_CODE = 3
 _TRAINING_ATOMS = 4096
-_SHORTLIST = 384
+_SHORTLIST = 512
 
 
 @dataclass(frozen=True)

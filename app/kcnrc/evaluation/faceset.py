@@ -1,29 +1,24 @@
 """A folder of photos, passed once through the service's own pipeline."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
 from kcnrc.arrays import Bools, Floats, Ints
 from kcnrc.cpu import usable_cores
 from kcnrc.errors import InvalidInput, TooLarge
 from kcnrc.folders import photos_by_person
 from kcnrc.gallery.probes import enrolment_complaint, read_for_door
+from kcnrc.progress import with_progress
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import Pipeline
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def with_progress(items: Iterable[T], total: int, description: str) -> Iterable[T]:
-    return track(items, description, total=total, console=Console(stderr=True), transient=True)
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:

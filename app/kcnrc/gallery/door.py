@@ -1,5 +1,6 @@
 """Identify and verify: one attempt, one decision, one event."""
 
+from collections.abc import Container
 from dataclasses import replace
 from itertools import islice
 
@@ -26,7 +27,9 @@ _NOT_ENROLLED = 0  # No person has this key.
 def check_rate(service: Service, key: KeyRow) -> None:
     """The budget is per attempt, so attempts must be limited."""
     if seconds := service.failed_attempts.wait_seconds(key.id):
-        raise TooOften("too_many_attempts", "failed attempts with this key", seconds)
+        raise TooOften(
+            "too_many_attempts", f"This key failed too often; try again in {seconds} s.", retry_after=seconds
+        )
 
 
 def attempt(service: Service, caller: Caller, upload: Upload, claimed_id: str | None = None) -> Answer:
@@ -41,7 +44,14 @@ def attempt(service: Service, caller: Caller, upload: Upload, claimed_id: str | 
     return service.retrying(caller, work)
 
 
-def decide(service: Service, caller: Caller, frames: list[Reading], claimed_id: str | None = None) -> Answer:
+def decide(
+    service: Service,
+    caller: Caller,
+    frames: list[Reading],
+    claimed_id: str | None = None,
+    named_already: Container[str] = (),
+) -> Answer:
+    """`named_already` are the people whom other faces in the same picture have matched."""
     gallery, key = caller.gallery, caller.key
     check_rate(service, key)  # Again, for attempts that were sent together.
     settings = settings_of(gallery)
@@ -74,7 +84,9 @@ def decide(service: Service, caller: Caller, frames: list[Reading], claimed_id: 
     person = known.get(verdict.person or _NOT_ENROLLED)
     if verdict.person and person is None:
         raise GalleryChanged
-    if person and (refusal := _refusal(person, key)):
+    if person and person.id in named_already:
+        verdict = replace(verdict, decision="ambiguous", reason="too_close", person=None)
+    elif person and (refusal := _refusal(person, key)):
         verdict = replace(verdict, decision="denied", reason=refusal)
 
     event = EventRow(
@@ -89,18 +101,7 @@ def decide(service: Service, caller: Caller, frames: list[Reading], claimed_id: 
         snapshot.model.version,
     )
     matched = person if verdict.decision == "match" else None
-    if matched:
-        service.events.record_now(event)
-    elif verdict.decision != "no_face":
-        service.events.record_soon(event)
-
-    service.metrics.decisions.labels(verdict.decision).inc()
-    if (
-        key.role == "door"
-        and verdict.decision in ("unknown", "ambiguous")
-        and service.failed_attempts.count_failure(key.id)
-    ):
-        service.events.record_soon(EventRow("key.limited", gallery.id, key.id))
+    record(service, key, event)
 
     sighting = shown.sighting
     return Answer(
@@ -124,6 +125,18 @@ def decide(service: Service, caller: Caller, frames: list[Reading], claimed_id: 
         ),
         event_id=None if verdict.decision == "no_face" else event.id,
     )
+
+
+def record(service: Service, key: KeyRow, event: EventRow) -> None:
+    """A match is on disk when this returns. `no_face` is only counted."""
+    if event.decision == "match":
+        service.events.record_now(event)
+    elif event.decision != "no_face":
+        service.events.record_soon(event)
+    service.metrics.decisions.labels(event.decision).inc()
+    failed = key.role == "door" and event.decision in ("unknown", "ambiguous")
+    if failed and service.failed_attempts.count_failure(key.id):
+        service.events.record_soon(EventRow("key.limited", event.gallery, key.id))
 
 
 def _refusal(person: PersonRow, key: KeyRow) -> Reason | None:

@@ -65,15 +65,17 @@ def _enrol(service: Service, caller: Caller, upload: Upload, fields: EnrolFields
                 [face.vector for face in new],
                 fields,
             )
-        if latest.pipeline is None:
-            galleries.change(connection, gallery.key, features=features, pipeline=service.catalogue.version(features))
-        if person != stored:
-            person = people.save(connection, cipher, gallery.key, person)
-        ids = faces.add(connection, cipher, gallery.key, person.key, new)
-        if new or person != stored:
+        if not fields.dry_run and (new or person != stored):
+            if latest.pipeline is None:
+                galleries.change(
+                    connection, gallery.key, features=features, pipeline=service.catalogue.version(features)
+                )
+            if person != stored:
+                person = people.save(connection, cipher, gallery.key, person)
+            ids = faces.add(connection, cipher, gallery.key, person.key, new)
             caller.record(connection, "person.enrolled", person.key, faces=ids, fields=sorted(updates))
 
-    added = {face.source_digest: face_id for face, face_id in zip(new, ids, strict=True)}
+    added = {face.source_digest: None if fields.dry_run else face.id for face in new}
     every = has | added
     return Enrolment(
         person_id=person.id,
@@ -152,8 +154,14 @@ def _check(
                     "or send allow_lookalike=true if they are different people."
                 )
                 raise Conflict("lookalike", detail, matches=other.id)
-    prior = service.prior(gallery)
-    if prior and not fields.allow_mismatch:
+    if not fields.allow_mismatch:
+        check_one_person(service, connection, gallery, person, vectors)
+
+
+def check_one_person(
+    service: Service, connection: Connection, gallery: GalleryRow, person: PersonRow, vectors: list[Floats]
+) -> None:
+    if vectors and (prior := service.prior(gallery)):
         earlier = faces.vectors_of_person(connection, service.cipher, person.key) if person.key else []
         rows = unit_rows(np.array(earlier + vectors))
         if not all_linked(rows @ rows.T >= prior.mismatch_cosine, known=max(len(earlier), 1)):

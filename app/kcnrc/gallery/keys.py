@@ -39,7 +39,7 @@ def authenticate(
         if found := keys.authenticate(connection, secret, gallery_id):
             return found
     if seconds := service.failed_authentications.wait_seconds(address):
-        raise TooOften("too_many_failures", "bad keys from this address", seconds)
+        raise TooOften("too_many_failures", "Too many bad keys came from this address.", retry_after=seconds)
     service.failed_authentications.count_failure(address)
     raise Unauthenticated("invalid_key", "The key is unknown or revoked.")
 
@@ -118,7 +118,11 @@ def ensure_admin_key(service: Service) -> None:
 
 def _hand_over(service: Service, secret: str) -> None:
     if sys.stderr.isatty():
-        print(f"\nYour admin key, shown only this once:\n\n    {secret}\n", file=sys.stderr, flush=True)
+        print(
+            f"\nYour admin key, shown only this once. Sign in with it at the address below.\n\n    {secret}\n",
+            file=sys.stderr,
+            flush=True,
+        )
     else:
         path = service.settings.data_dir.resolve() / ADMIN_KEY_FILE
         write_private(path, secret)

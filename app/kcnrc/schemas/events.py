@@ -13,6 +13,7 @@ from kcnrc.schemas.people import Person
 EventType = Literal[
     "identify",
     "verify",
+    "compare",
     "person.enrolled",
     "person.updated",
     "person.erased",

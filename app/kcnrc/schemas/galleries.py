@@ -83,3 +83,9 @@ class ClosePair(BaseModel):
 class ClosestPairs(BaseModel):
     items: list[ClosePair]
     faces_checked: int = Field(description="The newest faces, each compared with the whole gallery.")
+
+
+class ScoreHistograms(BaseModel):
+    edges: list[float]
+    genuine: list[int] = Field(description="One face of each person with several, against their others.")
+    strangers: list[int] = Field(description="Enrolled people, held out and scored as strangers; from five people on.")

@@ -26,6 +26,7 @@ class EnrolFields(PersonFields):
     person_id: Identifier = Field(examples=["e1042"])
     allow_lookalike: bool = Field(default=False, description="Enrol a face that matches someone else.")
     allow_mismatch: bool = Field(default=False, description="Enrol a face unlike this person's others.")
+    dry_run: bool = Field(default=False, description="Make every check, and store nothing.")
 
 
 class FaceInfo(BaseModel):
@@ -49,7 +50,7 @@ class Person(BaseModel):
 
 
 class EnrolledFace(BaseModel):
-    id: str
+    id: str | None = Field(description="Null only for a new face in a dry run.")
     index: int = Field(description="The image's place in the request.")
     new: bool = Field(description="False if this person already had this image.")
 

@@ -3,7 +3,7 @@
 import logging
 import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -52,6 +52,7 @@ class NewFace:
     source_digest: bytes
     vector: Floats
     crop: bytes | None
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
 
 @dataclass(frozen=True)
@@ -74,17 +75,27 @@ def of_people(connection: Connection, people: Collection[int]) -> list[FaceRow]:
     return [FaceRow(*row) for row in connection.execute(_OF_PEOPLE, {"people": list(people)})]
 
 
+def find(connection: Connection, gallery: int, face_id: str) -> FaceRow | None:
+    row = connection.execute(_DESCRIBE.where(faces.c.gallery == gallery, faces.c.id == face_id)).first()
+    return None if row is None else FaceRow(*row)
+
+
+def page(connection: Connection, gallery: int, start: int, size: int) -> list[FaceRow]:
+    statement = _DESCRIBE.where(faces.c.gallery == gallery).order_by(faces.c.key).offset(start).limit(size)
+    return [FaceRow(*row) for row in connection.execute(statement)]
+
+
 def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: Sequence[NewFace]) -> list[str]:
-    ids, keys = [str(uuid.uuid4()) for _ in new], []
-    for face_id, face in zip(ids, new, strict=True):
-        values = {"id": face_id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
+    keys = []
+    for face in new:
+        values = {"id": face.id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
         values["vector"] = seal_vector(cipher, face.vector, person)
         keys.append(connection.execute(_INSERT, values).scalar_one())
         if face.crop:
             jpeg = cipher.seal(face.crop, crop_context(keys[-1]))
             connection.execute(insert(crops), {"face": keys[-1], "jpeg": jpeg})
     _log(connection, gallery, [(key, person) for key in keys], added=True)
-    return ids
+    return [face.id for face in new]
 
 
 def remove(connection: Connection, gallery: int, gone: Sequence[FaceRow]) -> None:

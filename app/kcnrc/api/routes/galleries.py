@@ -5,9 +5,9 @@ from fastapi import APIRouter, Request
 from kcnrc.api.access import Admin, AdminKey, Enroller, EnrollerKey, Limit, caller_in, lanes_of, service_of
 from kcnrc.api.bodies import json_body
 from kcnrc.api.openapi import takes_json
-from kcnrc.gallery import galleries, keys, model_info
+from kcnrc.gallery import galleries, keys, model_info, score_report
 from kcnrc.schemas.common import Page, Slug
-from kcnrc.schemas.galleries import ClosestPairs, Gallery, GalleryFields, ModelInfo, NewGallery
+from kcnrc.schemas.galleries import ClosestPairs, Gallery, GalleryFields, ModelInfo, NewGallery, ScoreHistograms
 from kcnrc.schemas.people import Erasure
 
 router = APIRouter(prefix="/v1", tags=["galleries"])
@@ -29,6 +29,12 @@ async def reload_model(request: Request, caller: Admin) -> ModelInfo:
 async def closest_pairs(request: Request, caller: Enroller, limit: Limit = 20) -> ClosestPairs:
     """The people who look most alike: twins, or one person under two ids."""
     return await lanes_of(request).admin(model_info.closest, service_of(request), caller, limit)
+
+
+@router.get("/model/scores")
+async def score_histograms(request: Request, caller: Enroller) -> ScoreHistograms:
+    """How genuine people and strangers score, judged from up to 10,000 of the gallery's own faces."""
+    return await lanes_of(request).admin(score_report.histograms, service_of(request), caller)
 
 
 @router.get("/galleries")

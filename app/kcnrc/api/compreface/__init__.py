@@ -1,0 +1,1 @@
+"""CompreFace's API, as a thin layer over the same rules, keys and events."""

@@ -1,0 +1,152 @@
+"""What each call sends and returns, written once for both clients."""
+
+import base64
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from kcnrc.errors import InvalidInput
+from kcnrc.schemas.common import Page
+from kcnrc.schemas.decisions import Answer
+from kcnrc.schemas.events import Event, IssuedWebhook, PersonExport, Webhook
+from kcnrc.schemas.galleries import Gallery, ModelInfo
+from kcnrc.schemas.keys import IssuedKey, Key, Role
+from kcnrc.schemas.people import Enrolment, Erasure, Person
+
+M = TypeVar("M", bound=BaseModel)
+Image = bytes | str | os.PathLike[str]  # Bytes, or a file on this machine.
+Vectors = Iterable[Iterable[float]]
+
+
+@dataclass(frozen=True)
+class Call(Generic[M]):
+    result: type[M]
+    method: str
+    path: str
+    content: dict[str, Any] = field(default_factory=dict)
+    query: dict[str, Any] = field(default_factory=dict)
+    repeatable: bool = False  # Whether sending it twice does no more than sending it once.
+
+
+def identify(*frames: Image, vectors: Vectors | None = None) -> Call[Answer]:
+    """One attempt, of up to five frames."""
+    return Call(Answer, "POST", "identify", _faces(frames, vectors, {}))
+
+
+def verify(person_id: str, *frames: Image, vectors: Vectors | None = None) -> Call[Answer]:
+    return Call(Answer, "POST", "verify", _faces(frames, vectors, {"person_id": person_id}))
+
+
+def enroll(person_id: str, *images: Image, vectors: Vectors | None = None, **fields: Any) -> Call[Enrolment]:
+    """`fields` are the person's, `allow_lookalike`, `allow_mismatch` and `dry_run`."""
+    return Call(
+        Enrolment, "POST", "enroll", _faces(images, vectors, fields | {"person_id": person_id}), repeatable=True
+    )
+
+
+def people(*, search: str = "", limit: int = 100, cursor: str | None = None) -> Call[Page[Person]]:
+    return _get(Page[Person], "people", search=search, limit=limit, cursor=cursor)
+
+
+def person(person_id: str) -> Call[Person]:
+    return _get(Person, _path("people", person_id))
+
+
+def update_person(person_id: str, **fields: Any) -> Call[Person]:
+    return Call(Person, "PATCH", _path("people", person_id), _json(fields), repeatable=True)
+
+
+def export_person(person_id: str) -> Call[PersonExport]:
+    return _get(PersonExport, _path("people", person_id, "export"))
+
+
+def erase_person(person_id: str) -> Call[Erasure]:
+    return Call(Erasure, "DELETE", _path("people", person_id))
+
+
+def erase_face(person_id: str, face_id: str) -> Call[Erasure]:
+    return Call(Erasure, "DELETE", _path("people", person_id, "faces", face_id))
+
+
+def model() -> Call[ModelInfo]:
+    return _get(ModelInfo, "model")
+
+
+def reload_model() -> Call[ModelInfo]:
+    return Call(ModelInfo, "POST", "model/reload", repeatable=True)
+
+
+def galleries() -> Call[Page[Gallery]]:
+    return _get(Page[Gallery], "galleries")
+
+
+def create_gallery(gallery_id: str, **settings: Any) -> Call[Gallery]:
+    return Call(Gallery, "POST", "galleries", _json(settings | {"id": gallery_id}))
+
+
+def update_gallery(gallery_id: str, **settings: Any) -> Call[Gallery]:
+    return Call(Gallery, "PATCH", _path("galleries", gallery_id), _json(settings), repeatable=True)
+
+
+def delete_gallery(gallery_id: str) -> Call[Erasure]:
+    return Call(Erasure, "DELETE", _path("galleries", gallery_id))
+
+
+def keys() -> Call[Page[Key]]:
+    return _get(Page[Key], "keys")
+
+
+def create_key(name: str, role: Role, **fields: Any) -> Call[IssuedKey]:
+    return Call(IssuedKey, "POST", "keys", _json(fields | {"name": name, "role": role}))
+
+
+def revoke_key(key_id: str) -> Call[Key]:
+    return Call(Key, "DELETE", _path("keys", key_id), repeatable=True)
+
+
+def events(**filters: Any) -> Call[Page[Event]]:
+    return _get(Page[Event], "events", **filters)
+
+
+def create_webhook(url: str, **fields: Any) -> Call[IssuedWebhook]:
+    return Call(IssuedWebhook, "POST", "webhooks", _json(fields | {"url": url}))
+
+
+def delete_webhook(webhook_id: str) -> Call[Webhook]:
+    return Call(Webhook, "DELETE", _path("webhooks", webhook_id))
+
+
+def _get(result: type[M], path: str, **query: Any) -> Call[M]:
+    return Call(result, "GET", path, query=to_jsonable_python(query), repeatable=True)
+
+
+def _json(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"json": to_jsonable_python(fields)}
+
+
+def _path(*parts: str) -> str:
+    if {"", ".", ".."} & set(parts):  # Which would name another route.
+        raise InvalidInput("invalid_field", "An id must not be empty, '.' or '..'.")
+    return "/".join(quote(part, safe="") for part in parts)
+
+
+def _faces(images: Sequence[Image], vectors: Vectors | None, fields: dict[str, Any]) -> dict[str, Any]:
+    if bool(images) == (vectors is not None):
+        raise InvalidInput("invalid_field", "Give either images or vectors.")
+    if vectors is not None:
+        return _json(fields | {"vectors": [list(map(float, vector)) for vector in vectors]})
+    contents = [image if isinstance(image, bytes) else Path(image).read_bytes() for image in images]
+    if any(value in (None, "") for value in fields.values()):  # A form cannot say "clear this field".
+        return _json(fields | {"images": [base64.b64encode(content).decode() for content in contents]})
+    form = {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in to_jsonable_python(fields).items()
+    }
+    return {"files": [("image", content) for content in contents], "data": form}

@@ -1,0 +1,39 @@
+"""Histograms of genuine and strangers' scores, from a gallery's own faces."""
+
+import numpy as np
+
+from kcnrc.arrays import Floats
+from kcnrc.cpu import activity
+from kcnrc.engine.grouping import rows_by_owner, rows_of_some_people
+from kcnrc.engine.holdout import held_out_scores
+from kcnrc.engine.matcher import Matcher, Recipe
+from kcnrc.gallery.service import Caller, Service
+from kcnrc.gallery.snapshot import recipe_of
+from kcnrc.schemas.galleries import ScoreHistograms
+from kcnrc.store import faces
+
+_MOST_FACES = 10_000
+_EDGES = np.linspace(0, 1, 41)
+
+
+def histograms(service: Service, caller: Caller) -> ScoreHistograms:
+    with activity.in_background():
+        with service.database.snapshot() as connection:
+            stored = faces.vectors_of_gallery(connection, service.cipher, caller.gallery.key)
+        rows = rows_of_some_people(stored.owners, _MOST_FACES, np.random.default_rng(0))
+        sample = faces.Vectors(stored.keys[rows], stored.owners[rows], stored.rows[rows])
+        recipe = recipe_of(caller.gallery).for_size(len(rows))
+        found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners, None).scores
+    genuine, strangers = (np.histogram(scores.clip(0, 1), _EDGES)[0].tolist() for scores in found)
+    return ScoreHistograms(edges=_EDGES.round(3).tolist(), genuine=genuine, strangers=strangers)
+
+
+def _genuine_scores(recipe: Recipe, sample: faces.Vectors) -> Floats:
+    """One face of each person who has several, against a model fitted without it."""
+    held = [rows[-1] for rows in rows_by_owner(sample.owners) if len(rows) > 1]
+    if not held:
+        return np.empty(0)
+    rest = np.delete(np.arange(len(sample.keys)), held)
+    matcher, _ = Matcher.fitted(recipe, sample.rows[rest], sample.owners[rest], sample.keys[rest])
+    owners, scores = matcher.scores(sample.rows[held])
+    return np.asarray(np.where(owners == sample.owners[held, None], scores, 0).max(axis=1))

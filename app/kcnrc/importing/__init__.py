@@ -1,0 +1,1 @@
+"""Bulk enrolment from a folder or a CSV file, through the client."""

@@ -1,0 +1,60 @@
+"""Who is to be enrolled, with which photos and fields."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kcnrc.errors import InvalidInput
+from kcnrc.folders import is_hidden, is_photo
+
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+
+
+@dataclass(frozen=True)
+class Refusal:
+    person_id: str
+    photo: str
+    line: int | None
+    reason: str
+    detail: str
+
+
+@dataclass
+class Entry:
+    person_id: str
+    photos: dict[Path, int | None] = field(default_factory=dict)  # Each with its line in the CSV.
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Roster:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    refusals: list[Refusal] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def entry(self, person_id: str) -> Entry:
+        return self.entries.setdefault(person_id, Entry(person_id))
+
+
+def read_folder(folder: Path) -> Roster:
+    """`<person>/<photo>` or `<person>.jpg`, or both."""
+    roster = Roster()
+    for item in sorted(folder.iterdir()):
+        person_id = item.name if item.is_dir() else item.stem
+        for path in sorted(item.rglob("*")) if item.is_dir() else [item]:
+            parts = path.relative_to(folder).parts
+            if path.is_dir() or any(is_hidden(part) or part.lower() in _SYSTEM_FILES for part in parts):
+                continue
+            if len(parts) > 2:  # Probably <department>/<person>/<photo>, which must not become one person.
+                roster.refusals.append(
+                    Refusal(person_id, str(path), None, "too_deep", "Photos go in <person>/<photo>.")
+                )
+            elif is_photo(path):
+                roster.entry(person_id).photos[path] = None
+            else:
+                roster.refusals.append(
+                    Refusal(person_id, str(path), None, "not_a_photo", "Its ending is no image format's.")
+                )
+    if not roster.entries:
+        raise InvalidInput("bad_folder", f"{folder} holds no photos as <person>/<photo> or <person>.jpg.")
+    return roster
