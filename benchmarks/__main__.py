@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import photos, scale
+from benchmarks import commands, photos, scale
 
 
 def in_a_scratch_folder(work, *arguments) -> None:
@@ -13,10 +13,8 @@ def in_a_scratch_folder(work, *arguments) -> None:
         work(Path(folder), *arguments)
 
 
-def module(*arguments: str) -> None:
-    subprocess.run(
-        [sys.executable, "-m", *arguments], check=True, stdout=subprocess.DEVNULL if "--help" in arguments else None
-    )
+def module(name: str) -> None:
+    subprocess.run([sys.executable, "-m", name], check=True)
 
 
 PARTS = {
@@ -25,7 +23,7 @@ PARTS = {
     "growth": lambda: in_a_scratch_folder(scale.enrolment_as_it_grows),
     "scale": scale.main,
     "soak": lambda: in_a_scratch_folder(scale.with_photos, 20_000),
-    "commands": lambda: print(f"kcnrc --help: {scale.timed(lambda: module('kcnrc', '--help')):.2f} s"),
+    "commands": lambda: in_a_scratch_folder(commands.main),
     "engine": lambda: module("benchmarks.engine"),
 }
 

@@ -1,5 +1,6 @@
 """A light HTTP client, the same for every server, so that little of the two cores goes to the client."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,6 +11,8 @@ import httpx
 import numpy as np
 
 from devtools.server import ADMIN_KEY
+
+sys.setswitchinterval(0.0002)  # So that one client thread does not delay another's clock.
 
 
 def prepared(path: str, method: str = "POST", **content) -> tuple:
@@ -55,8 +58,3 @@ def send(port: int, requests: list[tuple], clients: int = 1, *, least_success: f
     if np.mean(statuses < 300) < least_success:
         raise RuntimeError(f"Too many failures to call this a timing: {np.unique(statuses, return_counts=True)}")
     return Timings(milliseconds, time.perf_counter() - started, statuses)
-
-
-def memory_mb(pid: int, field: str = "VmRSS") -> float:
-    with open(f"/proc/{pid}/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024

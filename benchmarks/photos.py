@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import peers
-from benchmarks.load import memory_mb, prepared, send
+from benchmarks.load import prepared, send
 from devtools.faces import FACE_SETS, WEIGHTS, people_of
-from devtools.server import Server
+from devtools.server import Server, memory_mb
 
 DEEPFACE_FIELDS = {"model_name": "SFace", "detector_backend": "yunet", "enforce_detection": ""}
 
@@ -35,7 +35,7 @@ def theirs(route: str, path: Path, **fields) -> tuple:
     return prepared(route, files={"img": ("photo.jpg", path.read_bytes())}, data=DEEPFACE_FIELDS | fields)
 
 
-def compare(folder: Path, with_deepface: bool) -> None:
+def compare(folder: Path) -> None:
     webcam = people_of(FACE_SETS / "webcam")
     staff = [photos[0] for photos in [*webcam.values(), *people_of(FACE_SETS / "lfw").values()]][:1000]
     frames = [photo for photos in webcam.values() for photo in photos[1:5]]  # Matches, each committed to disk.
@@ -68,8 +68,6 @@ def compare(folder: Path, with_deepface: bool) -> None:
     print(f"8 clients, a replica on each core: {replicas:.0f}/s ({replicas / recipes:.1f}x)")
     print(f"8 clients: median {busy.median:.0f} ms, 99th percentile {busy.p99:.0f} ms ({busy.p99 / busy.median:.1f}x)")
     print(f"Bulk enrolment, 4 clients: {enrolling.rate:.0f}/s", flush=True)
-    if not with_deepface:
-        return
 
     searches = [theirs("/search", photo) for photo in frames]
     with peers.deepface(folder / "deepface.db", workers=2) as port:
@@ -105,6 +103,6 @@ def soak(server: Server, total: int) -> None:
     print(f"Memory in each quarter of {total:,} requests of varied sizes, MB:", *quarters)
 
 
-def main(with_deepface: bool = True) -> None:
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        compare(Path(folder), with_deepface)
+        compare(Path(folder))

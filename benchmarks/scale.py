@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import insert
 
-from benchmarks.load import memory_mb, prepared, send
+from benchmarks.load import prepared, send
 from benchmarks.photos import ours, soak
 from devtools.faces import FACE_SETS, WEIGHTS
-from devtools.server import Server, checked
+from devtools.server import Server, checked, memory_mb
 from devtools.vectors import Population
 from kcnrc.engine.dictionary import Dictionary
+from kcnrc.engine.holdout import best_scores
 from kcnrc.engine.matcher import Matcher
 from kcnrc.gallery.snapshot import settings_of
 from kcnrc.gallery.startup import open_service
@@ -58,7 +59,7 @@ def by_vector(route: str, vectors: np.ndarray, **fields) -> tuple:
     return prepared(route, json={"vectors": vectors.astype(float).round(6).tolist(), **fields})
 
 
-def agreement_with_the_full_scan(folder: Path, probes: np.ndarray) -> float:
+def accuracy(folder: Path, probes: np.ndarray, count: int) -> str:
     service = opened(folder)
     with closing(service.database), service.database.read() as connection:
         row = galleries.find(connection, "default")
@@ -67,7 +68,12 @@ def agreement_with_the_full_scan(folder: Path, probes: np.ndarray) -> float:
     scanning = Matcher(indexed.recipe, indexed.space, Dictionary(held.atoms, held.owners, held.keys, held.count))
     threshold = snapshot.threshold(settings_of(row))
     verdicts = ([judge(matcher, probe[None], threshold) for matcher in (indexed, scanning)] for probe in probes)
-    return np.mean([(one.decision, one.person) == (other.decision, other.person) for one, other in verdicts])
+    equal = np.mean([(one.decision, one.person) == (other.decision, other.person) for one, other in verdicts])
+    population = Population(count)
+    population.people(count // EACH)  # Those enrolled.
+    strangers = population.photos(population.people(3000))[:, 0]
+    admitted = np.mean(best_scores(indexed, strangers)[1] > threshold)
+    return f"decisions equal to the full scan's: {equal:.1%}; strangers admitted: {admitted:.2%}"
 
 
 def timed(work) -> float:
@@ -132,7 +138,7 @@ def at_size(folder: Path, count: int) -> float:
             busy = during_reloads(server, requests * 2, probes[0])
             print(f"  99th percentile {identify.p99:.1f} ms, and {busy.p99:.1f} ms during refits")
         print(f"  ms: {other_routes(server, probes)}")
-    print(f"  decisions equal to the full scan's: {agreement_with_the_full_scan(folder, probes):.1%}", flush=True)
+    print(f"  {accuracy(folder, probes, count)}", flush=True)
     return identify.median
 
 

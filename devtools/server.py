@@ -122,3 +122,8 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self.api.close()
         self.stop()
+
+
+def memory_mb(pid: int, field: str = "VmRSS") -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024

@@ -25,6 +25,12 @@ def usable_cores(cgroup: Path = _CGROUP) -> int:
     return cores
 
 
+def give_way_to_doors() -> None:
+    """Lowers this thread's priority for good. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        os.nice(10)
+
+
 class Activity:
     """Notices when pieces of heavy work overlap."""
 

@@ -4,7 +4,8 @@ BODY_BYTES = 64 * 2**20
 PLAIN_BODY_BYTES = 256 * 2**10  # For requests that carry no faces.
 # A baseline JPEG can be decoded at an eighth of its size, so a phone's 200 megapixels cost little memory.
 JPEG_PIXELS = 210_000_000
-OTHER_PIXELS = 52_000_000
+PHONE_PIXELS = 52_000_000  # Other JPEGs, HEIC and PNG.
+OTHER_PIXELS = 26_000_000  # Their decoders hold up to four copies.
 IMAGES_PER_ENROLMENT = 32
 FRAMES_PER_ATTEMPT = 5
 STRANGERS_PER_REQUEST = 100

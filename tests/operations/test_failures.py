@@ -7,12 +7,14 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from devtools import crashes
-from devtools.server import ADMIN_KEY, Server, wait_until
-from tests.helpers import assert_problem
+from devtools.server import ADMIN_KEY, Server, memory_mb, wait_until
+from tests.helpers import assert_problem, saved
 
 
 def test_no_acknowledged_write_is_lost_to_kill_9(tmp_path, new_database):
@@ -76,6 +78,19 @@ def test_overload_is_refused_while_health_and_doors_answer(tmp_path, orl):
         replies = [one.result() for one in bulk]
         assert {reply.status_code for reply in replies} == {201, 503}
         assert all(reply.headers["retry-after"] for reply in replies if reply.status_code == 503)
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux's /proc")
+def test_the_largest_pictures_allowed_fit_in_a_gigabyte_together(tmp_path, weights):
+    largest = [
+        saved(Image.new("RGBA", (8300, 6200)), "PNG", compress_level=1),
+        saved(Image.new("RGBA", (5800, 4400)), "WEBP", lossless=True, method=0),
+        saved(Image.new("CMYK", (8300, 6200)), progressive=True),
+        saved(Image.new("L", (16320, 12240))),
+    ]
+    with Server(tmp_path, models_dir=weights) as server, ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(server.api.who, largest * 2)) == {"no_face"}
+        assert memory_mb(server.process.pid, "VmHWM") < 1000
 
 
 def test_slow_and_endless_requests_are_cut_off(tmp_path):

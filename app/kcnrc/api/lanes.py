@@ -7,7 +7,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from kcnrc.cpu import usable_cores
+from kcnrc.cpu import give_way_to_doors, usable_cores
 from kcnrc.errors import Unavailable
 
 P = ParamSpec("P")
@@ -19,8 +19,8 @@ def overloaded() -> Unavailable:
 
 
 class Lane:
-    def __init__(self, name: str, workers: int, queue: int) -> None:
-        self._pool = ThreadPoolExecutor(workers, thread_name_prefix=name)
+    def __init__(self, name: str, workers: int, queue: int, on_start: Callable[[], None] | None = None) -> None:
+        self._pool = ThreadPoolExecutor(workers, thread_name_prefix=name, initializer=on_start)
         self._room = workers + queue
 
     async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -44,7 +44,7 @@ class Lanes:
         # One more than the cores, so that none idles while a thread waits for the disk or the interpreter.
         self.door = Lane("door", cores + 1, queue=24 * cores)
         self.enrol = Lane("enrol", cores + 1, queue=32 * cores)
-        self.admin = Lane("admin", 4, queue=128)
+        self.admin = Lane("admin", 4, queue=128, on_start=give_way_to_doors)
 
     def close(self) -> None:
         for lane in vars(self).values():

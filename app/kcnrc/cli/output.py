@@ -1,5 +1,6 @@
 """How commands report."""
 
+import io
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,10 @@ class ReportErrors(TyperGroup):
     """A foreseen error is one line, not a traceback."""
 
     def invoke(self, ctx: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(
+                errors="backslashreplace"
+            )  # A name must not crash a terminal that lacks its letters.
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

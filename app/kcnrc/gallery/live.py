@@ -116,10 +116,10 @@ class LiveGallery:
 
     def adopt_stored_model(self, row: GalleryRow) -> None:
         """Swaps in a model that another replica fitted, without holding up requests."""
-        if self._state and self._state.stored_version < row.model_version:
+        if (serving := self._state) and serving.stored_version < row.model_version:
             state = self._loaded()
             with self._changing:
-                if self._state.stored_version < state.stored_version:
+                if self._state is None or self._state.stored_version < state.stored_version:
                     self._state = state
 
     def _needs_loading(self, state: _State, row: GalleryRow) -> bool:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from kcnrc import memory
+from kcnrc.cpu import give_way_to_doors
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery import erasure, retention, switching
 from kcnrc.gallery.delivery import deliver
@@ -50,6 +51,8 @@ class Upkeep:
             self._try(self._service.events.flush)
 
     def _repeat(self, chore: Callable[[], None], every_s: float) -> None:
+        if chore == self._tend_galleries:
+            give_way_to_doors()
         pause = every_s
         while not self._stopping.wait(pause):
             pause = every_s if self._try(chore) else _PAUSE_AFTER_FAILURE_S

@@ -41,6 +41,8 @@ def read_table(path: Path, *, encoding: str | None, zone: tzinfo | None, order: 
     if len(set(named)) < len(named):
         raise InvalidInput("bad_csv", f"{path} has two columns with the same heading; rename one.")
     rows = [(line, cells + [""] * (len(headings) - len(cells))) for line, cells in rows if cells != headings]
+    if not rows:
+        raise InvalidInput("bad_csv", f"{path} has no rows under its header.")
     read_date = DateReader(
         zone, order or order_shown_by(cells[columns[name]] for _, cells in rows for name in _DATES if name in columns)
     )

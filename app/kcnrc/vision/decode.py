@@ -1,6 +1,7 @@
 """Image bytes to upright RGB pixels, decoded no larger than needed."""
 
 import io
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -20,7 +21,7 @@ _FORMAT_NAMES = "JPEG, PNG, WebP, HEIC, AVIF, BMP, TIFF, GIF or PGM"
 _ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 3), 6: (0, 1), 7: (1, 1), 8: (0, 3)}
 _FIRST_LOOK_PX = 640
 _LARGEST_PX = 4096
-_HEAVY_PIXELS = 8_000_000
+_HEAVY_PIXELS = 3_000_000
 _one_heavy_decode = threading.Lock()  # Bounds memory, however many workers there are.
 
 
@@ -44,9 +45,11 @@ class Picture:
         self._exhausted = False
         self.size = (0, 0)  # Width and height; known after the first decode, as PNG may put EXIF last.
         with self._opened() as image:
-            self._scalable = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
-            if image.width * image.height > (limits.JPEG_PIXELS if self._scalable else limits.OTHER_PIXELS):
-                raise self._too_many_pixels()
+            self._scalable = _is_single_scan_jpeg(image, data)
+            from_phones = image.format in ("JPEG", "MPO", "HEIF", "PNG")
+            most = limits.JPEG_PIXELS if self._scalable else limits.PHONE_PIXELS if from_phones else limits.OTHER_PIXELS
+            if image.width * image.height > most:
+                raise self._too_many_pixels(most)
 
     def pixels(self, long_side_px: float = _FIRST_LOOK_PX) -> tuple[Pixels, float]:
         """RGB pixels with at least that long side if the file has it, and their scale against `size`."""
@@ -58,10 +61,10 @@ class Picture:
         with self._opened() as image:
             full_side = max(image.size)
             wanted = min(long_side_px, _LARGEST_PX) / full_side
-            heavy = not self._scalable and image.width * image.height > _HEAVY_PIXELS
             stored_size = image.size
             image.draft(None, (max(1, int(image.width * wanted)), max(1, int(image.height * wanted))))
             drafted = max(image.size) < full_side
+            heavy = math.prod(image.size if self._scalable else stored_size) > _HEAVY_PIXELS
             with _one_heavy_decode if heavy else nullcontext():
                 image.load()
                 # Loading may itself turn the image and drop the tag, so read both afterwards.
@@ -75,7 +78,7 @@ class Picture:
         return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, -turns))
 
     @contextmanager
-    def _opened(self) -> Iterator[Image.Image]:
+    def _opened(self) -> Iterator[ImageFile.ImageFile]:
         if not self.data:
             raise InvalidInput("empty_image", f"{self._label} is empty; send the image file's bytes.")
         try:
@@ -84,7 +87,7 @@ class Picture:
         except (KcnrcError, MemoryError):
             raise
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-            raise self._too_many_pixels() from None
+            raise self._too_many_pixels(limits.OTHER_PIXELS) from None
         except UnidentifiedImageError:
             detail = f"{self._label} is not an image that can be read; send a whole {_FORMAT_NAMES} file."
             raise InvalidInput("unreadable_image", detail) from None
@@ -92,12 +95,16 @@ class Picture:
             detail = f"{self._label} is damaged or cut short; send the whole file again."
             raise InvalidInput("unreadable_image", detail) from None
 
-    def _too_many_pixels(self) -> TooLarge:
-        return TooLarge(
-            "too_many_pixels",
-            f"{self._label} has too many pixels; scale it to at most {limits.OTHER_PIXELS // 10**6} "
-            f"megapixels ({limits.JPEG_PIXELS // 10**6} for a baseline JPEG).",
-        )
+    def _too_many_pixels(self, most: int) -> TooLarge:
+        detail = f"{self._label} has too many pixels; scale it to at most {most // 10**6} megapixels."
+        return TooLarge("too_many_pixels", detail)
+
+
+def _is_single_scan_jpeg(image: ImageFile.ImageFile, data: bytes) -> bool:
+    """Only such a file is decoded without holding all of it. Pillow has just read the first scan's header."""
+    if image.format not in ("JPEG", "MPO") or image.info.get("progressive") or image.fp is None:
+        return False
+    return data.startswith(b"\xff\xda", image.fp.tell() - 8 - 2 * len(image.getbands()))
 
 
 def _rgb(image: Image.Image, shrink: int) -> Pixels:
