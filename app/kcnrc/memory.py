@@ -9,7 +9,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # From malloc.h.
 def keep_flat() -> None:
     """A frame's buffers are reused instead of faulted in afresh; larger ones go straight back to the system."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_ARENA_MAX, 1), (_MMAP_THRESHOLD, 2 * 2**20), (_TRIM_THRESHOLD, 8 * 2**20)):
+        for option, value in ((_ARENA_MAX, 1), (_MMAP_THRESHOLD, 4 * 2**20), (_TRIM_THRESHOLD, 32 * 2**20)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
