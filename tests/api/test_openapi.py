@@ -5,13 +5,17 @@ from pathlib import Path
 from devtools.server import ADMIN_KEY, Server
 
 # Generated webhook addresses would point anywhere, so each is replaced with a closed port on loopback.
+# It must also not revoke the key that it runs with, or every later request would only get 401.
 HOOKS = """
+import os
 import schemathesis
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
     if case.path == "/v1/webhooks" and isinstance(case.body, dict):
         case.body = case.body | {"url": "http://127.0.0.1:9/"}
+    if case.path == "/v1/keys/{key_id}" and case.path_parameters.get("key_id") == os.environ["OWN_KEY_ID"]:
+        case.path_parameters["key_id"] = "other"
 """
 
 
@@ -24,6 +28,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path
         command += ["--checks", checks, "--header", f"X-API-Key: {ADMIN_KEY}", "--seed", "0", "--max-examples", "10"]
         command += ["--phases", "examples,coverage,fuzzing", "--exclude-path", "/v1/events/stream"]  # It never ends.
         environment = server.environment | {"SCHEMATHESIS_HOOKS": "hooks", "PYTHONPATH": str(tmp_path)}
+        environment["OWN_KEY_ID"] = server.api.get("/v1/keys/me").json()["id"]
         result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout[-6000:]
         assert {one["url"] for one in server.api.get("/v1/webhooks").json()["items"]} <= {"http://127.0.0.1:9/"}

@@ -15,7 +15,7 @@ FEWEST_ATOMS = 20_000  # A full scan is as quick below this.
 MOST_DIMENSIONS = 512  # FAISS sums a code's parts in 16 bits.
 _NUMBERS_A_CODE = 3
 _TRAINING_ATOMS = 4096
-_SHORTLIST = 512
+_SHORTEST_LIST, _ATOMS_AN_ENTRY = 512, 250  # More atoms crowd more true neighbours off a list of one length.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Index:
         _faiss()
         found, first = [], 0
         for segment in self._segments:
-            found.append(first + segment.search(_padded(probes), min(max(_SHORTLIST, 4 * at_least), segment.ntotal))[1])
+            length = max(_SHORTEST_LIST, 4 * at_least, segment.ntotal // _ATOMS_AN_ENTRY)
+            found.append(first + segment.search(_padded(probes), length)[1])
             first += segment.ntotal
         return np.hstack(found)
 
