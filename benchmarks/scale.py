@@ -5,6 +5,7 @@ import threading
 import time
 import uuid
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,7 @@ from benchmarks.photos import ours, soak
 from devtools.faces import FACE_SETS, WEIGHTS
 from devtools.server import Server, checked, memory_mb
 from devtools.vectors import Population
-from kcnrc.engine.dictionary import Dictionary
 from kcnrc.engine.holdout import best_scores
-from kcnrc.engine.matcher import Matcher
 from kcnrc.gallery.snapshot import settings_of
 from kcnrc.gallery.startup import open_service
 from kcnrc.gallery.verdicts import judge
@@ -65,7 +64,7 @@ def accuracy(folder: Path, probes: np.ndarray, count: int) -> str:
         row = galleries.find(connection, "default")
         snapshot = service.live(row).current(row)
     indexed, held = snapshot.matcher, snapshot.matcher.dictionary
-    scanning = Matcher(indexed.recipe, indexed.space, Dictionary(held.atoms, held.owners, held.keys, held.count))
+    scanning = replace(indexed, dictionary=replace(held, index=None))
     threshold = snapshot.threshold(settings_of(row))
     verdicts = ([judge(matcher, probe[None], threshold) for matcher in (indexed, scanning)] for probe in probes)
     equal = np.mean([(one.decision, one.person) == (other.decision, other.person) for one, other in verdicts])
