@@ -18,7 +18,7 @@ from kcnrc.schemas.decisions import Answer
 from kcnrc.schemas.events import Event, IssuedWebhook, PersonExport, Webhook
 from kcnrc.schemas.galleries import Gallery, ModelInfo
 from kcnrc.schemas.keys import IssuedKey, Key, Role
-from kcnrc.schemas.people import Enrolment, Erasure, Person
+from kcnrc.schemas.people import Enrolment, Erasure, Person, Restricted
 
 M = TypeVar("M", bound=BaseModel)
 Image = bytes | str | os.PathLike[str]  # Bytes, or a file on this machine.
@@ -61,6 +61,11 @@ def person(person_id: str) -> Call[Person]:
 
 def update_person(person_id: str, **fields: Any) -> Call[Person]:
     return Call(Person, "PATCH", _path("people", person_id), _json(fields), repeatable=True)
+
+
+def restrict_person(person_id: str, **limits: Any) -> Call[Restricted]:
+    """Takes access away, and never gives any. `limits` are `active`, `groups`, the two dates and `dry_run`."""
+    return Call(Restricted, "POST", _path("people", person_id, "restrict"), _json(limits), repeatable=True)
 
 
 def export_person(person_id: str) -> Call[PersonExport]:

@@ -6,15 +6,17 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from kcnrc.errors import Forbidden, InvalidInput, NotFound
+from kcnrc.errors import Conflict, Forbidden, InvalidInput, NotFound
 from kcnrc.gallery.erasure import finish_if_quick
 from kcnrc.gallery.service import Caller, Service
 from kcnrc.schemas.common import Page
-from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields
+from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields, Restricted, Restriction
+from kcnrc.schemas.spelling import check_spelling
 from kcnrc.store import faces, people
 from kcnrc.store.faces import FaceRow
 from kcnrc.store.keys import KeyRow
 from kcnrc.store.people import PersonRow
+from kcnrc.store.tables import now
 
 
 def page(service: Service, caller: Caller, *, search: str, after: int, limit: int) -> Page[Person]:
@@ -46,6 +48,26 @@ def update(service: Service, caller: Caller, person_id: str, fields: PersonField
         standing = fields.model_dump(mode="json", include=fields.model_fields_set - {"name", "metadata", "consent"})
         caller.record(connection, "person.updated", person.key, fields=sorted(fields.given()), **standing)
         return described(connection, [person])[0]
+
+
+def restrict(service: Service, caller: Caller, person_id: str, limits: Restriction) -> Restricted:
+    """Narrows a person's access. An end before their start is kept too, as when a new hire never comes."""
+    with service.database.write() as connection:
+        before = undamaged(existing(service, connection, caller, person_id))
+        after = replace(
+            before,
+            active=before.active and limits.active,
+            groups=[group for group in before.groups if limits.groups is None or group in limits.groups],
+            valid_from=max(filter(None, (before.valid_from, limits.valid_from)), default=None),
+            valid_until=min(filter(None, (before.valid_until, limits.valid_until)), default=None),
+        )
+        narrowed = sorted(name for name, value in vars(after).items() if value != getattr(before, name))
+        person = described(connection, [after])[0]
+        if narrowed and not limits.dry_run:
+            people.save(connection, service.cipher, caller.gallery.key, after)
+            values = person.model_dump(mode="json", include=set(narrowed))
+            caller.record(connection, "person.updated", after.key, fields=narrowed, **values)
+    return Restricted(person=person, changed=narrowed)
 
 
 def erase(service: Service, caller: Caller, person_id: str) -> Erasure:
@@ -86,12 +108,37 @@ def erase_face(service: Service, caller: Caller, person_id: str, face_id: str) -
 
 
 def changed(person: PersonRow, updates: dict[str, Any], key: KeyRow) -> PersonRow:
-    after = replace(person, **updates)
-    if after.valid_from and after.valid_until and after.valid_until <= after.valid_from:
+    """The person with these updates, if the key may make them. What is stored already is not checked again."""
+    after = replace(undamaged(person), **updates)
+    if not person.key:
+        check_new_name("person_id", person.id)
+    for group in after.groups:
+        if group not in person.groups:
+            check_new_name("groups", group)
+    new_dates = (after.valid_from, after.valid_until) != (person.valid_from, person.valid_until)
+    if new_dates and after.valid_from and after.valid_until and after.valid_until <= after.valid_from:
         raise InvalidInput("invalid_field", "valid_until: must be later than valid_from.")
-    if person.key and key.role != "admin" and (field := _widened(person, after)):
+    if person.key and key.role != "admin" and (field := _field_needing_admin(person, after)):
         raise Forbidden("role_required", f"{field}: only an `admin` key may make this change to an enrolled person.")
+    if after.retain_until and after.retain_until != person.retain_until and after.retain_until <= now():
+        detail = "retain_until: must be in the future. To erase someone now, send DELETE /v1/people/{id}."
+        raise InvalidInput("invalid_field", detail)
     return after
+
+
+def check_new_name(field: str, name: str) -> None:
+    """Refuses an id or a group that could be mistaken for another."""
+    try:
+        check_spelling(name)
+    except ValueError as error:
+        raise InvalidInput("invalid_field", f"{field}: {error}.") from None
+
+
+def undamaged(person: PersonRow) -> PersonRow:
+    if person.damaged:
+        detail = "person_id: this person's record is damaged, so they are denied. Erase them and enrol them again."
+        raise Conflict("person_damaged", detail)
+    return person
 
 
 def existing(service: Service, connection: Connection, caller: Caller, person_id: str) -> PersonRow:
@@ -107,15 +154,16 @@ def described(connection: Connection, rows: list[PersonRow]) -> list[Person]:
     return [Person(**vars(row), faces=theirs[row.key]) for row in rows]
 
 
-def _widened(before: PersonRow, after: PersonRow) -> str | None:
-    widened = {
+def _field_needing_admin(before: PersonRow, after: PersonRow) -> str | None:
+    needs_admin = {
         "active": after.active and not before.active,
         "groups": not set(after.groups) <= set(before.groups),
         "valid_from": before.valid_from and (not after.valid_from or after.valid_from < before.valid_from),
         "valid_until": before.valid_until and (not after.valid_until or after.valid_until > before.valid_until),
         "retain_until": after.retain_until != before.retain_until,  # Later widens; earlier erases.
+        "consent": before.consent and after.consent != before.consent,
     }
-    return next((name for name, is_wider in widened.items() if is_wider), None)
+    return next((name for name, needed in needs_admin.items() if needed), None)
 
 
 def _existing_face(service: Service, connection: Connection, caller: Caller, person_id: str, face_id: str) -> FaceRow:

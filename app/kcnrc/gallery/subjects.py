@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from kcnrc.errors import Conflict, NotFound
 from kcnrc.gallery.enrolment import check_one_person
 from kcnrc.gallery.erasure import finish_if_quick
-from kcnrc.gallery.people import existing, remove
+from kcnrc.gallery.people import check_new_name, existing, remove, undamaged
 from kcnrc.gallery.service import Caller, Service
 from kcnrc.store import faces, people
 from kcnrc.store.faces import NewFace
@@ -25,6 +25,7 @@ def create(service: Service, caller: Caller, name: str) -> None:
         gallery = service.reread(caller.gallery, connection)
         if people.find(connection, service.cipher, gallery.key, name):
             raise Conflict("person_exists", "Subject already exists")
+        check_new_name("subject", name)
         person = people.save(connection, service.cipher, gallery.key, PersonRow(name))
         caller.record(connection, "person.enrolled", person.key, faces=[])
 
@@ -32,12 +33,13 @@ def create(service: Service, caller: Caller, name: str) -> None:
 def rename(service: Service, caller: Caller, old: str, new: str) -> bool:
     """Merges the two if `new` exists."""
     with service.database.write() as connection:
-        person = existing(service, connection, caller, old)
+        person = undamaged(existing(service, connection, caller, old))
         if old == new:
             return False
         if target := people.find(connection, service.cipher, caller.gallery.key, new):
-            _merge(service, connection, caller, person, target)
+            _merge(service, connection, caller, person, undamaged(target))
         else:
+            check_new_name("subject", new)
             people.save(connection, service.cipher, caller.gallery.key, replace(person, id=new))
             caller.record(connection, "person.updated", person.key, fields=["id"])
     return True

@@ -7,7 +7,16 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from kcnrc import limits
 from kcnrc.errors import InvalidInput
@@ -16,6 +25,9 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 _MOST_COMPLAINTS = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_ISO_TIME = re.compile(
+    r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?|\d{8}T\d{4}(\d\d([.,]\d+)?)?)(Z|[+-]\d\d(:?[0-5]\d)?)", re.ASCII
+)
 
 
 def _plain_text(text: str) -> str:
@@ -30,6 +42,17 @@ def _identifier(text: str) -> str:
     if len(text) > limits.TEXT_LENGTH:  # Normalising can lengthen it.
         raise ValueError(f"must have at most {limits.TEXT_LENGTH} characters")
     return text
+
+
+def _from_iso(value: object) -> datetime:
+    """Reads ISO 8601 alone. Pydantic would also take Unix seconds, and so 20300101 for a day in 1970."""
+    if isinstance(value, datetime):
+        return value
+    if not (isinstance(value, str) and _ISO_TIME.fullmatch(value.upper())):
+        raise ValueError(
+            "must be an ISO 8601 time with an offset, such as 2027-03-01T08:00:00+01:00 (in a URL, write + as %2B)"
+        )
+    return datetime.fromisoformat(value.upper())
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -57,7 +80,7 @@ Identifier = Annotated[
     AfterValidator(_identifier),
 ]
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
-Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_from_iso), AfterValidator(_in_utc)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_small_json)]
 
 

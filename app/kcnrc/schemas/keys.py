@@ -1,11 +1,12 @@
 """API keys."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from kcnrc.schemas.common import Identifier, Input, Slug
+from kcnrc.schemas.spelling import check_spelling
 
 Role = Literal["door", "enroller", "admin"]
 
@@ -14,7 +15,7 @@ class NewKey(Input):
     name: Identifier = Field(examples=["Front door"])
     role: Role
     galleries: list[Slug] | None = Field(default=None, min_length=1, max_length=100, description="Null allows all.")
-    allowed_groups: list[Identifier] | None = Field(
+    allowed_groups: list[Annotated[Identifier, AfterValidator(check_spelling)]] | None = Field(
         default=None, min_length=1, max_length=100, description="Admit only people in one of these. Null admits all."
     )
     rotation: Literal[0, 90, 180, 270] = Field(default=0, description="Degrees clockwise that turn its frames upright.")

@@ -19,7 +19,7 @@ class PersonFields(Input):
     valid_from: Moment | None = None
     valid_until: Moment | None = Field(default=None, description="Exclusive.")
     consent: Text | None = Field(default=None, description="A reference to this person's consent.")
-    retain_until: Moment | None = Field(default=None, description="When the person is erased.")
+    retain_until: Moment | None = Field(default=None, description="When the person is erased; in the future.")
 
 
 class EnrolFields(PersonFields):
@@ -27,6 +27,16 @@ class EnrolFields(PersonFields):
     allow_lookalike: bool = Field(default=False, description="Enrol a face that matches someone else.")
     allow_mismatch: bool = Field(default=False, description="Enrol a face unlike this person's others.")
     dry_run: bool = Field(default=False, description="Make every check, and store nothing.")
+
+
+class Restriction(Input):
+    """Limits on a person's access. Each applies only where it is narrower than what the person has."""
+
+    active: bool = Field(default=True, description="False suspends; true lifts no suspension.")
+    groups: list[Identifier] | None = Field(default=None, max_length=200, description="They leave all other groups.")
+    valid_from: Moment | None = Field(default=None, description="Applies if it is later than theirs.")
+    valid_until: Moment | None = Field(default=None, description="Applies if it is earlier than theirs.")
+    dry_run: bool = Field(default=False, description="Answer as usual, and store nothing.")
 
 
 class FaceInfo(BaseModel):
@@ -46,7 +56,13 @@ class Person(BaseModel):
     consent: str | None
     retain_until: datetime | None
     created_at: datetime
+    damaged: bool = Field(default=False, description="Their record cannot be read. Erase them and enrol them again.")
     faces: list[FaceInfo]
+
+
+class Restricted(BaseModel):
+    person: Person
+    changed: list[str] = Field(description="The fields that became narrower.")
 
 
 class EnrolledFace(BaseModel):

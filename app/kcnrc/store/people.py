@@ -1,23 +1,44 @@
 """People. What names a person is sealed, so that no leftover page, log or backup shows it."""
 
 import json
+import logging
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    LargeBinary,
+    Row,
+    Select,
+    bindparam,
+    cast,
+    column,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
-from kcnrc.store.cipher import Cipher
+from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.tables import galleries, now, people
 
+log = logging.getLogger(__name__)
 _SEALED = ("id", "name", "metadata", "consent")
 _PLAIN = ("active", "groups", "valid_from", "valid_until", "retain_until", "created_at")
-_SELECT = select(people.c.key, people.c.id_digest, people.c.profile, *people.c[_PLAIN])
+# Bytes and untyped columns, so that a damaged value fails in its own row, and not in the query for all.
+_SELECT: Select[*tuple[Any, ...]] = select(
+    people.c.key, cast(people.c.id_digest, LargeBinary), cast(people.c.profile, LargeBinary), *map(column, _PLAIN)
+)
 _BY_ID = _SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest"))
 _BY_KEYS = _SELECT.where(people.c.key.in_(bindparam("keys", expanding=True)))
 _INSERT = insert(people).returning(people.c.key)
 _BATCH = 2000
+_DAMAGED_ID = re.compile(r"damaged-([0-9]{1,18})-[0-9a-f]*")  # Stands in for an id that cannot be decrypted.
 
 
 @dataclass(frozen=True)
@@ -33,12 +54,18 @@ class PersonRow:
     retain_until: datetime | None = None
     created_at: datetime = field(default_factory=now)
     key: int = 0  # 0 until it is stored.
+    damaged: bool = False
 
 
 def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -> PersonRow | None:
     found = connection.execute(_BY_ID, {"gallery": gallery, "digest": _id_digest(cipher, gallery, person_id)})
-    row = found.one_or_none()
-    return None if row is None else _opened(cipher, row)
+    if row := found.one_or_none():
+        return _opened(cipher, row)
+    if damaged := _DAMAGED_ID.fullmatch(person_id):
+        row = connection.execute(_SELECT.where(people.c.gallery == gallery, people.c.key == int(damaged[1]))).first()
+        if row and (person := _opened(cipher, row)).id == person_id:
+            return person
+    return None
 
 
 def by_keys(connection: Connection, cipher: Cipher, keys: Collection[int]) -> dict[int, PersonRow]:
@@ -60,6 +87,8 @@ def count(connection: Connection, gallery: int) -> int:
 
 
 def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow) -> PersonRow:
+    if person.damaged:  # Its stand-in values must not pass for the real ones.
+        raise Damaged
     digest = _id_digest(cipher, gallery, person.id)
     profile = json.dumps({name: getattr(person, name) for name in _SEALED}).encode()
     values = {name: getattr(person, name) for name in _PLAIN}
@@ -95,6 +124,28 @@ def _id_digest(cipher: Cipher, gallery: int, person_id: str) -> bytes:
 
 
 def _opened(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> PersonRow:
+    """Decrypts a row. A damaged one becomes a suspended person, who can be listed and erased and blocks nobody."""
     key, digest, profile, *plain = row
-    sealed = json.loads(cipher.open(profile, profile_context(digest)))
-    return PersonRow(key=key, **sealed, **dict(zip(_PLAIN, plain, strict=True)))
+    fields: dict[str, Any] = {}
+    try:
+        fields |= json.loads(cipher.open(profile, profile_context(digest)))
+        fields |= _plain_fields(*plain)
+    except (Damaged, ValueError, TypeError):
+        _log_damage(key)
+        # With part of the digest, so that it cannot be an id that someone else has.
+        fields = {"id": f"damaged-{key}-{digest[:6].hex()}", **fields, "active": False, "damaged": True}
+    return PersonRow(key=key, **fields)
+
+
+def _plain_fields(active: Any, groups: Any, *times: Any) -> dict[str, Any]:
+    """Gives types to the driver's values, which SQLite returns as text and PostgreSQL as objects."""
+    groups = json.loads(groups) if isinstance(groups, str) else groups
+    if active not in (0, 1) or not isinstance(groups, list) or not all(isinstance(group, str) for group in groups):
+        raise Damaged
+    moments = [None if time is None else datetime.fromisoformat(str(time)).replace(tzinfo=UTC) for time in times]
+    return dict(zip(_PLAIN, (bool(active), groups, *moments), strict=True))
+
+
+@cache  # Once for each person.
+def _log_damage(key: int) -> None:
+    log.error("The stored person with key %d is damaged and is denied; erase them and enrol them again.", key)

@@ -10,7 +10,7 @@ from kcnrc.api.openapi import takes_json
 from kcnrc.gallery import audit, people
 from kcnrc.schemas.common import Page, Text
 from kcnrc.schemas.events import PersonExport
-from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields
+from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields, Restricted, Restriction
 
 router = APIRouter(prefix="/v1/people", tags=["people"])
 
@@ -39,6 +39,13 @@ async def update_person(request: Request, caller: Admin, person_id: PathText) ->
     """Holds from the next request on. Omitted fields stay."""
     fields = await json_body(request, PersonFields)
     return await lanes_of(request).admin(people.update, service_of(request), caller, person_id, fields)
+
+
+@router.post("/{person_id}/restrict", openapi_extra=takes_json(Restriction))
+async def restrict_person(request: Request, caller: Enroller, person_id: PathText) -> Restricted:
+    """Takes access away, and never gives any: a limit that is wider than the person's own is passed over."""
+    restriction = await json_body(request, Restriction)
+    return await lanes_of(request).admin(people.restrict, service_of(request), caller, person_id, restriction)
 
 
 @router.delete("/{person_id}")
