@@ -58,3 +58,31 @@ def test_identify_exits_with_0_for_a_match_alone(remote, classic, orl_folder):
     assert "absent.jpg" in remote("identify", "absent.jpg", exit_code=2).stderr
     classic.patch("/v1/people/a", json={"active": False})
     remote("identify", known, exit_code=4)
+
+
+def test_leavers_lose_access_whatever_becomes_of_their_rows(kcnrc, server, classic, new_key, orl_folder, tmp_path):
+    names = ("blank", "absent", "junk", "spoilt", "unread", "stays")
+    photos = {name: orl_folder / f"s{number}/1.pgm" for number, name in enumerate(names, 1)}
+    for name, photo in photos.items():
+        classic.enroll(name, photo, metadata='{"floor": "1", "desk": "9"}', allow_lookalike=True)
+    (tmp_path / "junk.jpg").write_text("junk")
+    (tmp_path / "staff.csv").write_text(
+        "id,photo,Status,Leaving Date,start date,floor,desk\nblank,,Terminated\nabsent,absent.jpg,,2020-01-31\n"
+        f"junk,junk.jpg,Left\nspoilt,,,2020-01-31,soon\nunread,,T\nstays,{photos['stays']},Active,,,2,\n"
+    )
+    settings = {"url": server.url, "key": new_key(classic, "enroller").issued["key"]}
+    command = ("enroll", "staff.csv", "--gallery", classic.gallery, "--timezone", "UTC")
+    before = classic.get("/v1/people").json()
+    rehearsed = kcnrc(*command, "--features", "classic", "--dry-run", exit_code=1, **settings)
+    assert "would be ended or narrowed for 4" in rehearsed.stdout
+    assert classic.get("/v1/people").json() == before
+    result = kcnrc(*command, "--features", "classic", exit_code=1, **settings)
+    assert "'unread' (line 6) may still have access" in result.stderr
+    assert [classic.who(photo) for photo in photos.values()] == ["denied"] * 4 + ["unread", "stays"]
+    assert classic.get("/v1/people/stays").json()["metadata"] == {"floor": "2", "desk": "9"}
+
+    (tmp_path / "staff.csv").write_text("id,active\nunread,no\nstays,yes\n")
+    kcnrc(*command, **settings)
+    (tmp_path / "staff.csv").write_text("id,active\nunread,yes\nnobody,no\n")
+    assert kcnrc(*command, exit_code=1, **settings).stdout.count("no_photo") == 2
+    assert [classic.who(photos[name]) for name in ("unread", "stays")] == ["denied", "stays"]

@@ -99,3 +99,90 @@ def test_folders(tmp_path):
     roster = read_folder(tmp_path)
     assert {name: len(entry.photos) for name, entry in roster.entries.items()} == {"a.b": 1, "c": 1}
     assert [refusal.reason for refusal in roster.refusals] == ["not_a_photo", "too_deep"]
+
+
+def limits_of(roster):
+    return {person_id: limits.fields for person_id, limits in roster.limits.items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,active\n7,no",
+        "ID;Is Active\n7;FALSE",
+        "id,photo,Status\n7,,Terminated",
+        "id,Terminated\n7,Y",
+        "id,\uff33tatus\n7,\uff2ceft.\u200b",
+        "id,active,Employment Status\n7,yes,Resigned",
+        "id,photo,active,start date\n7,a.jpg,no,soon",
+        "id,photo,active\n7,a.jpg,no,extra",
+        "id,photo,active\n7,a.jpg,yes\n7,b.jpg,no",
+    ],
+)
+def test_a_leaver_is_suspended_whatever_else_the_rows_hold(read, text):
+    assert limits_of(read(text)) == {"7": {"active": False}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,Last Day,Termination Date\n7,2027-06-30,2027-03-30",
+        "id,Last Day,Termination Date\n7,2027-03-30,2027-06-30",
+        "id,Leaving Date,Expiration\n7,,2027-03-31",
+        "id,Leaving Date,Expiration\n7,2027-03-30,soon",
+        "id,valid_until\n7,2027-06-30\n7,2027-03-31\n7,2027-09-30",
+    ],
+)
+def test_the_earliest_end_applies(read, text):
+    assert limits_of(read(text)) == {"7": {"valid_until": MIDNIGHT_IN_BERLIN}}
+
+
+def test_only_an_active_column_lifts_a_suspension(read):
+    assert read("id,photo,Status,Suspended\n7,a.jpg,Active,no").entries["7"].fields == {}
+    assert read("id,photo,Is Active\n7,a.jpg,yes").entries["7"].fields == {"active": True}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,status\n7,T",
+        "id,active\n7,maybe",
+        "id,last day\n7,31/12/99",
+        "id,name,active\n,Porter,no",
+        "id,active\n1.23E+11,no",
+        "id,name,active\n7,Porter, Night,no",
+        'id,name,active\n6,"open,yes\n7,Porter,no',
+        'id,name,active\n6,"open,yes\n7,"Porter",yes\n8,,yes',
+        'id,name,active\n7,"open,no',
+    ],
+)
+def test_a_row_that_may_hide_a_leaver_says_so(read, text):
+    assert [(refusal.line, refusal.reason) for refusal in read(text).refusals] == [(2, "may_keep_access")]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        *(
+            (name, "")
+            for name in ("HR Status", "Card Expires", "assignmentEndDate", "Offboarded", "Austritt", "END_DT")
+        ),
+        ("State", "Terminated"),
+        ("", "Inactive"),
+    ],
+)
+def test_an_unknown_column_that_may_name_leavers_stops_the_import(read, heading, cell):
+    text = f"id,photo,{heading}\n7,a.jpg,{cell}\n"
+    with pytest.raises(InvalidInput, match=f"--metadata-column {heading!r}"):
+        read(text)
+    assert list(read(text, metadata_columns=[heading]).entries) == ["7"]
+
+
+def test_other_columns_are_metadata(read):
+    headings = ["Department", "Gender", "Vendor", "Weekend", "Last Name", "State", "Hire Date", "Marital Status"]
+    roster = read(f"id,photo,{','.join(headings)}\n7,a.jpg" + ',"two\nlines"' * len(headings))
+    assert roster.entries["7"].fields == {"metadata": dict.fromkeys(headings, "two\nlines")}
+
+
+def test_a_leaver_is_looked_for_with_and_without_stray_characters(read):
+    assert read("id,active\n7\u200b ,no").limits["7\u200b"].spellings == {"7", "7\u200b", "7\u200b "}

@@ -65,6 +65,9 @@ def enroll(
     timezone: Annotated[str | None, typer.Option(help="For dates without an offset, such as Europe/Berlin.")] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="For dates such as 01/02/2027.")] = None,
     encoding: Annotated[str | None, typer.Option(help="For a CSV that is not Unicode, such as cp1252.")] = None,
+    metadata_column: Annotated[
+        list[str] | None, typer.Option(help="A column that only looks like a status or an end date. May be repeated.")
+    ] = None,
     features: Annotated[str | None, typer.Option(help="What the gallery must use; `classic` has to be named.")] = None,
     allow_lookalike: Annotated[
         bool, typer.Option("--allow-lookalike", help="Enrol faces that match someone else.")
@@ -77,35 +80,51 @@ def enroll(
     key: Key = None,
     gallery: GalleryId = None,
 ) -> None:
-    """Enrol many people. Safe to run again. Exits with 1 if anything was refused, and 2 on an error."""
+    """Enrol many people, and end leavers' access.
+
+    Safe to run again. Exits with 1 if anything was refused, and 2 on an error.
+    """
     from concurrent.futures import ThreadPoolExecutor
 
     from kcnrc.client import Client
+    from kcnrc.importing.access import apply_limits
     from kcnrc.importing.upload import upload
     from kcnrc.progress import with_progress
 
-    roster = _read(source, timezone, date_order, encoding)
+    roster = _read(source, timezone, date_order, encoding, metadata_column or [])
     print(*roster.notes, sep="\n", end="\n" if roster.notes else "")
     if report.resolve() == source.resolve():
         raise InvalidInput("bad_option", "--report would overwrite the file that is being imported.")
     flags = {"dry_run": dry_run, "allow_lookalike": allow_lookalike, "allow_mismatch": allow_mismatch}
-    options, added, already_there = {name: True for name, given in flags.items() if given}, 0, 0
+    options, added, already_there, restricted = {name: True for name, given in flags.items() if given}, 0, 0, 0
+    pictured = [entry for entry in roster.entries.values() if entry.photos]
+    everyone = list(roster.limits | roster.entries)
     with Client(url, key, gallery=gallery, timeout=120, retries=5) as client, ThreadPoolExecutor(workers) as pool:
-        _check_features(client.model().features, features)
+        if features and features != (found := client.model().features):
+            raise InvalidInput("bad_option", f"The gallery uses `{found}` features, not `{features}`.")
         _write_report(report, roster.refusals)  # Finds out now if it cannot be written.
         try:
-            tallies = pool.map(lambda entry: upload(client, entry, options), roster.entries.values())
-            for tally in with_progress(tallies, len(roster.entries), "Enrolling"):
+            # Before any photo, so that nothing that befalls a photo keeps a leaver in.
+            outcomes = pool.map(lambda person_id: apply_limits(client, roster, person_id, dry_run=dry_run), everyone)
+            for outcome in with_progress(outcomes, len(everyone), "Checking access"):
+                restricted += outcome.restricted
+                roster.refusals += outcome.refusals
+            if pictured and not features:
+                _refuse_classic(client.model().features)
+            tallies = pool.map(lambda entry: upload(client, entry, options), pictured)
+            for tally in with_progress(tallies, len(pictured), "Enrolling"):
                 added, already_there = added + tally.added, already_there + tally.already_there
                 roster.refusals += tally.refusals
         finally:
             pool.shutdown(cancel_futures=True)
             _write_report(report, roster.refusals)
-            verb = "would be added" if dry_run else "added"
             print(
-                f"{len(roster.entries)} people: {added} photos {verb}, "
+                f"{len(everyone)} people: {added} photos {'would be added' if dry_run else 'added'}, "
                 f"{already_there} already there, {len(roster.refusals)} refused."
             )
+            if roster.limits:
+                print(f"Access {'would be' if dry_run else 'was'} ended or narrowed for {restricted} of them.")
+            _warn_of_kept_access(roster.refusals)
     if roster.refusals:
         shown = roster.refusals[:_REFUSALS_SHOWN]
         print_table(
@@ -116,7 +135,9 @@ def enroll(
         raise typer.Exit(1)
 
 
-def _read(source: Path, timezone: str | None, order: Literal["dmy", "mdy"] | None, encoding: str | None) -> "Roster":
+def _read(
+    source: Path, timezone: str | None, order: Literal["dmy", "mdy"] | None, encoding: str | None, metadata: list[str]
+) -> "Roster":
     from zoneinfo import ZoneInfo
 
     from kcnrc.importing.roster import read_folder
@@ -126,18 +147,27 @@ def _read(source: Path, timezone: str | None, order: Literal["dmy", "mdy"] | Non
         zone = ZoneInfo(timezone) if timezone else None
     except (KeyError, ValueError, OSError):
         raise InvalidInput("bad_option", "--timezone must be a name such as Europe/Berlin or UTC.") from None
-    return read_folder(source) if source.is_dir() else read_table(source, encoding=encoding, zone=zone, order=order)
+    if source.is_dir():
+        return read_folder(source)
+    return read_table(source, encoding=encoding, zone=zone, order=order, metadata_columns=metadata)
 
 
-def _check_features(found: str, wanted: str | None) -> None:
-    if wanted not in (None, found):
-        raise InvalidInput("bad_option", f"The gallery uses `{found}` features, not `{wanted}`.")
-    if found == "classic" and not wanted:
+def _refuse_classic(features: str) -> None:
+    if features == "classic":
         raise InvalidInput(
             "classic_features",
             "The gallery uses `classic` features, which turn many genuine people away. Give the service its "
             "weights (`kcnrc models pull`) and switch to `sface`, or add --features classic to go ahead.",
         )
+
+
+def _warn_of_kept_access(refusals: list["Refusal"]) -> None:
+    """Names every one, on standard error, as the table shows only the first refusals."""
+    from kcnrc.importing.roster import MAY_KEEP_ACCESS
+
+    for one in refusals:
+        if one.reason == MAY_KEEP_ACCESS:
+            print(f"WARNING: {one.person_id!r} (line {one.line}) may still have access: {one.detail}", file=sys.stderr)
 
 
 def _write_report(path: Path, refusals: list["Refusal"]) -> None:

@@ -1,4 +1,4 @@
-"""Who is to be enrolled, with which photos and fields."""
+"""Who is to be enrolled, with which photos and fields, and who is to lose access."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +8,7 @@ from kcnrc.errors import InvalidInput
 from kcnrc.folders import is_hidden, is_photo
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+MAY_KEEP_ACCESS = "may_keep_access"  # The reason for a refusal that may leave a leaver able to get in.
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,27 @@ class Entry:
     person_id: str
     photos: dict[Path, int | None] = field(default_factory=dict)  # Each with its line in the CSV.
     fields: dict[str, Any] = field(default_factory=dict)
+    line: int | None = None  # Their first in the CSV.
+
+
+@dataclass
+class AccessLimits:
+    """The least access that any of a person's rows gives them. It holds even if those rows are refused."""
+
+    line: int
+    fields: dict[str, Any] = field(default_factory=dict)
+    spellings: set[str] = field(default_factory=set)  # Of the id: it may be stored with stray spaces, or without.
 
 
 @dataclass
 class Roster:
     entries: dict[str, Entry] = field(default_factory=dict)
+    limits: dict[str, AccessLimits] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def entry(self, person_id: str) -> Entry:
-        return self.entries.setdefault(person_id, Entry(person_id))
+    def entry(self, person_id: str, line: int | None = None) -> Entry:
+        return self.entries.setdefault(person_id, Entry(person_id, line=line))
 
 
 def read_folder(folder: Path) -> Roster:

@@ -7,8 +7,9 @@ from typing import Any
 
 from kcnrc import limits
 from kcnrc.client import Client
-from kcnrc.errors import Conflict, Forbidden, InvalidInput, TooLarge
+from kcnrc.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
 from kcnrc.importing.roster import Entry, Refusal
+from kcnrc.schemas.people import Person
 
 _REQUEST_BYTES = 16 * 2**20
 
@@ -50,7 +51,7 @@ def upload(client: Client, entry: Entry, options: dict[str, Any]) -> Tally:
     for batch in batches():
         photos = list(batch)
         try:
-            enrolled = client.enroll(entry.person_id, *batch.values(), **entry.fields, **options)
+            enrolled = client.enroll(entry.person_id, *batch.values(), **_fields_to_send(client, entry), **options)
         except (InvalidInput, Conflict, TooLarge, Forbidden) as error:
             rejected = error.extra.get("rejected", [])
             detail = error.detail + (f" It matches {error.extra['matches']!r}." if "matches" in error.extra else "")
@@ -64,3 +65,23 @@ def upload(client: Client, entry: Entry, options: dict[str, Any]) -> Tally:
         for one in rejected:
             refuse(photos[one["index"]], one["reason"], one["detail"])
     return tally
+
+
+def stored_person(client: Client, person_id: str) -> Person | None:
+    try:
+        return client.person(person_id)
+    except NotFound as error:
+        if error.code != "person_not_found":
+            raise
+        return None
+
+
+def fields_over(person: Person | None, entry: Entry) -> dict[str, Any]:
+    """The entry's fields, with the stored metadata that it has no cell for: the service replaces metadata whole."""
+    if person and "metadata" in entry.fields:
+        return entry.fields | {"metadata": person.metadata | entry.fields["metadata"]}
+    return entry.fields
+
+
+def _fields_to_send(client: Client, entry: Entry) -> dict[str, Any]:
+    return fields_over(stored_person(client, entry.person_id) if "metadata" in entry.fields else None, entry)

@@ -1,0 +1,78 @@
+"""What each column of a roster means."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+from kcnrc.errors import InvalidInput
+from kcnrc.importing.statuses import STATUS_COLUMNS, says_gone
+
+# Headings count without their case, spaces and punctuation.
+_HEADINGS = {
+    "person_id": "personid id employeeid employeenumber employeeno staffid staffnumber badgeid badgenumber",
+    "photo": "photo photos image picture photofile photopath imagefile imagepath file filename",
+    "name": "name fullname displayname employeename",
+    "valid_from": "validfrom startdate start from firstday",
+    "valid_until": "validuntil until expires expireson expiresat expiry expirydate expiration expirationdate",
+    "last_day": (
+        "lastday lastworkingday lastdayworked lastdayofwork enddate end validto validthrough terminationdate "
+        "termination termdate leavedate leavingdate dateofleaving dateleft exitdate departuredate separationdate "
+        "contractend contractenddate employmentenddate"
+    ),
+    "retain_until": "retainuntil",
+    "groups": "groups",
+    "active": "active isactive",
+    "status": "status employmentstatus employeestatus staffstatus workerstatus accountstatus badgestatus enabled",
+    "inactive": "inactive isinactive terminated isterminated suspended issuspended leaver isleaver",
+    "consent": "consent",
+}
+END_COLUMNS = ("valid_until", "last_day")
+DATE_COLUMNS = ("valid_from", *END_COLUMNS, "retain_until")
+_ALL_COUNT = ("valid_from", *END_COLUMNS, *STATUS_COLUMNS)  # Of other kinds, the earliest in _HEADINGS wins.
+# Searched for in a heading's words, in lower case with a space between them.
+_LIKE_STATUS_OR_END = re.compile(
+    r"(?<!marital )status|activ(e|at)|(en|dis)abled|terminat|expir|leav(e|ing)|suspen[ds]|resign|retire|dismiss|"
+    r"separat|offboard|depart(ure|ed|ing)|revo[kc]|locked|employed|cancel|deleted|archived|until|"
+    r"last ?(day|date|work|shift)|final ?(day|date)|(contract|employment|access)end|end(date|dt|time)|"
+    r"\b(end(s|ed|ing)?|exp|term(ed)?|exit(ed)?|left|till?|thru|through|valid(ity)?|finish(es|ed)?|stop|quit|ceased?)\b|"
+    r"^(to|to date|date to|effective to|access to|access|has access|current|is current)$|"
+    r"aktiv|austritt|ablauf|gültig|ende\b|\b(bis|fin|sortie|statut|actif|activo|baja|einddatum)\b"
+)
+
+
+def plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def kinds_of(headings: list[str], metadata_columns: Collection[str] = ()) -> dict[int, str]:
+    """The kind of each column that is not metadata, by its place."""
+    passed_over = set(map(plain, metadata_columns))
+    kinds: dict[int, str] = {}
+    places = {plain(heading): place for place, heading in enumerate(headings) if plain(heading) not in passed_over}
+    for kind, aliases in _HEADINGS.items():
+        found = [places[alias] for alias in aliases.split() if alias in places]
+        kinds |= dict.fromkeys(found if kind in _ALL_COUNT else found[:1], kind)
+    return kinds
+
+
+def header_score(cells: list[str]) -> int:
+    """How many of a row's cells are headings that matter, or 0 if it is no header."""
+    kinds = kinds_of(cells)
+    score = sum(place in kinds or _looks_like_status_or_end(cell) for place, cell in enumerate(cells))
+    return score if "person_id" in kinds.values() and score > 1 else 0
+
+
+def check_is_metadata(source: str, heading: str, cells: list[str]) -> None:
+    """Stops at an unknown column that may name leavers, as keeping it as metadata would admit them."""
+    if _looks_like_status_or_end(heading) or any(map(says_gone, cells)):
+        name = f"the column {heading!r}" if heading else "a column without a heading"
+        raise InvalidInput(
+            "unclear_column",
+            f"{source}: {name} looks like a status or an end date, so nothing was imported. If it is one, "
+            f"name it `status`, `active`, `last_day` or `valid_until`. If not, add --metadata-column {heading!r}.",
+        )
+
+
+def _looks_like_status_or_end(heading: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold())
+    return bool(_LIKE_STATUS_OR_END.search(" ".join(words)))

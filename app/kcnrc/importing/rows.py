@@ -1,0 +1,205 @@
+"""Turns a table's rows into a roster. Knows nothing of the file's format, or of the service."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time, timedelta, tzinfo
+from pathlib import Path
+from typing import Any
+
+from kcnrc.errors import InvalidInput
+from kcnrc.importing.columns import DATE_COLUMNS, END_COLUMNS, check_is_metadata, kinds_of, plain
+from kcnrc.importing.dates import DateOrder, DateReader, order_shown_by
+from kcnrc.importing.roster import MAY_KEEP_ACCESS, AccessLimits, Entry, Refusal, Roster
+from kcnrc.importing.statuses import STATUS_COLUMNS, has_access
+from kcnrc.schemas.common import validated
+from kcnrc.schemas.people import EnrolFields
+from kcnrc.schemas.spelling import as_seen
+
+# For each field that bears on access, how two values give the narrower one.
+_NARROWER: dict[str, Any] = {
+    "active": min,
+    "valid_from": max,
+    "valid_until": min,
+    "groups": lambda ours, theirs: [group for group in ours if group in theirs],
+}
+_ENDING_COLUMNS = (*STATUS_COLUMNS, *END_COLUMNS)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]  # As saved, with any spaces around them.
+    fault: str | None = None  # Why its cells may not be under their headings.
+
+
+@dataclass
+class _Reading:
+    """All that could be read of one row."""
+
+    typed_id: str = ""
+    person_id: str = ""
+    photo: str = ""
+    fields: dict[str, Any] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+    may_keep_access: bool = False
+
+
+def cell_text(cell: str) -> str:
+    """Trims a cell. ="00042" is how exporters keep a spreadsheet from dropping the zeros."""
+    return re.sub(r'^="(.*)"$', r"\1", cell.strip())
+
+
+def roster_of(
+    path: Path,
+    headings: list[str],
+    rows: list[Row],
+    *,
+    zone: tzinfo | None,
+    order: DateOrder | None,
+    metadata_columns: Collection[str] = (),
+) -> Roster:
+    """`path` names the table in messages, and photos are relative to it."""
+    rows = [
+        replace(row, cells=row.cells + [""] * (len(headings) - len(row.cells)))
+        for row in rows
+        if list(map(cell_text, row.cells)) != headings
+    ]
+    kinds = _checked_kinds(path, headings, rows, metadata_columns)
+    dates = (cell_text(row.cells[place]) for row in rows for place, kind in kinds.items() if kind in DATE_COLUMNS)
+    read_date = DateReader(zone, order, order_shown_by(dates))
+
+    roster, spoilt = Roster(), set()
+    roster.notes.append("Columns: " + ", ".join(f"{headings[place]!r} as {kind}" for place, kind in kinds.items()))
+    if others := [repr(heading) for place, heading in enumerate(headings) if heading and place not in kinds]:
+        roster.notes.append("Kept as metadata: " + ", ".join(others))
+    for row in rows:
+        reading = _read(row, headings, kinds, read_date, f"{path}, line {row.line}")
+        _add_limits(roster, row, reading)
+        if not reading.faults:
+            try:
+                entry = _add_entry(roster, row, reading)
+            except ValueError as error:
+                reading.faults.append(str(error))
+            else:
+                entry.photos |= {path.parent / reading.photo.replace("\\", "/"): row.line} if reading.photo else {}
+                continue
+        reason = MAY_KEEP_ACCESS if reading.may_keep_access else "bad_row"
+        roster.refusals.append(Refusal(reading.person_id, reading.photo, row.line, reason, "; ".join(reading.faults)))
+        spoilt.add(reading.person_id)
+    for person_id in sorted(spoilt & roster.entries.keys()):  # The bad row may be the one with their end date.
+        for file, line in roster.entries.pop(person_id).photos.items():
+            roster.refusals.append(Refusal(person_id, str(file), line, "bad_row", "Another row with this id is wrong."))
+    return roster
+
+
+def _checked_kinds(
+    path: Path, headings: list[str], rows: list[Row], metadata_columns: Collection[str]
+) -> dict[int, str]:
+    named = [plain(heading) or heading for heading in headings if heading]
+    if len(set(named)) < len(named):
+        raise InvalidInput("bad_csv", f"{path} has two columns with the same heading; rename one.")
+    if not rows:
+        raise InvalidInput("bad_csv", f"{path} has no rows under its header.")
+    kinds, exempt = kinds_of(headings, metadata_columns), set(map(plain, metadata_columns))
+    aligned = [row for row in rows if not _misalignment(row, headings)]
+    for place, heading in enumerate(headings):
+        if place not in kinds and plain(heading) not in exempt:
+            check_is_metadata(str(path), heading, [cell_text(row.cells[place]) for row in aligned])
+    return kinds
+
+
+def _misalignment(row: Row, headings: list[str]) -> str | None:
+    if not row.fault and any(map(cell_text, row.cells[len(headings) :])):
+        return "the row has more cells than the header; put quotes around cells that hold the separator"
+    return row.fault
+
+
+def _read(row: Row, headings: list[str], kinds: dict[int, str], read_date: DateReader, where: str) -> _Reading:
+    """Reads each cell by itself, so that a wrong one does not hide a leaver's status or end date."""
+    reading = _Reading()
+    if misalignment := _misalignment(row, headings):
+        reading.faults.append(misalignment)
+        reading.may_keep_access = any(kind in _ENDING_COLUMNS for kind in kinds.values())
+    for place, (heading, cell) in enumerate(zip(headings, row.cells, strict=False)):
+        kind, text = kinds.get(place), cell_text(cell)
+        if not (heading and text):
+            continue
+        if kind == "person_id":
+            reading.typed_id, reading.person_id = cell, unicodedata.normalize("NFC", text)
+        elif kind == "photo":
+            reading.photo = text
+        elif kind is None:
+            reading.fields.setdefault("metadata", {})[heading] = text
+        elif not misalignment or kind in _ENDING_COLUMNS:
+            try:
+                _narrow(reading.fields, _checked(_field_from(kind, text, read_date, where)))
+            except ValueError as error:
+                reading.faults.append(f"{heading}: {str(error).removeprefix(f'{kind}: ')}")
+                reading.may_keep_access |= kind in _ENDING_COLUMNS
+    return reading
+
+
+def _field_from(kind: str, text: str, read_date: DateReader, where: str) -> dict[str, Any]:
+    if kind in STATUS_COLUMNS:
+        # That HR still employs someone is no reason to lift a suspension; only an `active` column does that.
+        active = has_access(kind, text)
+        return {"active": active} if kind == "active" or not active else {}
+    if kind == "last_day":
+        return {"valid_until": _end_of(read_date(text, where))}
+    if kind in DATE_COLUMNS:
+        return {kind: read_date(text, where)}
+    if kind == "groups":
+        return {kind: [group.strip() for group in re.split("[,;|]", text) if group.strip()]}
+    return {kind: " ".join(text.split())}
+
+
+def _end_of(last_day: datetime) -> datetime:
+    """Spreadsheets add 00:00 to a bare date, so that too means the whole day."""
+    return last_day + timedelta(days=last_day.time() == time.min and last_day.year < 9999)
+
+
+def _narrow(fields: dict[str, Any], more: dict[str, Any]) -> None:
+    for name, value in more.items():
+        fields[name] = _NARROWER[name](fields[name], value) if name in fields else value
+
+
+def _add_limits(roster: Roster, row: Row, reading: _Reading) -> None:
+    """Notes the access that the row takes away, whatever else is wrong with it."""
+    fields = {name: value for name, value in reading.fields.items() if name in _NARROWER and value is not True}
+    if "groups" in fields:  # A stray invisible character must not put someone out of their group.
+        fields["groups"] = sorted({*fields["groups"], *map(as_seen, fields["groups"])})
+    try:
+        if re.fullmatch(r"\d([.,]\d+)?E\+\d+", reading.person_id):
+            raise ValueError("a spreadsheet has rounded this id; format the column as text and export again")
+        _checked({"person_id": reading.person_id})
+    except ValueError as error:
+        reading.faults.append(str(error))
+        reading.may_keep_access |= "active" in fields or "valid_until" in fields
+        return
+    if fields:
+        limits = roster.limits.setdefault(reading.person_id, AccessLimits(row.line))
+        _narrow(limits.fields, fields)
+        for spelling in {reading.person_id, reading.typed_id, as_seen(reading.person_id)}:
+            with suppress(ValueError):  # Nobody can be stored under it.
+                limits.spellings.add(_checked({"person_id": spelling})["person_id"])
+
+
+def _add_entry(roster: Roster, row: Row, reading: _Reading) -> Entry:
+    entry, fields = roster.entry(reading.person_id, row.line), _checked(reading.fields)
+    merges = [(entry.fields.setdefault("metadata", {}), fields.pop("metadata"))] if "metadata" in fields else []
+    for earlier, values in [(entry.fields, fields), *merges]:
+        if differing := [name for name, value in values.items() if earlier.setdefault(name, value) != value]:
+            raise ValueError(f"{differing[0]} differs from an earlier row with this id")
+    return entry
+
+
+def _checked(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields as the service will store them."""
+    try:
+        checked = validated(EnrolFields, {"person_id": "any"} | fields)
+    except InvalidInput as error:
+        raise ValueError(error.detail) from None
+    return {name: getattr(checked, name) for name in fields}
