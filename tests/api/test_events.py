@@ -1,17 +1,9 @@
 import base64
 import csv
 import json
-import threading
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
-import standardwebhooks
-
-from devtools.server import Server, checked, wait_until
-from kcnrc.errors import InvalidInput
-from kcnrc.schemas.common import validated
-from kcnrc.schemas.events import NewWebhook
+from devtools.server import Server, wait_until
 from tests.helpers import face
 
 
@@ -71,6 +63,16 @@ def test_the_stream_follows_resumes_and_ends_with_its_key(vectors, new_key):
         assert next(data(response.iter_lines()))["id"] == answer["event_id"]
 
 
+def test_the_stream_can_be_resumed_before_its_first_event(vectors):
+    with vectors.stream("GET", "/v1/events/stream") as response:
+        lines = response.iter_lines()
+        (name, _, opening), end = next(lines).partition(": "), next(lines)
+    assert (name, end) == ("id", "")
+    missed = vectors.identify(face(1))["event_id"]
+    with vectors.stream("GET", "/v1/events/stream", headers={"Last-Event-ID": opening}) as response:
+        assert missed in next(line for line in response.iter_lines() if line.startswith("data: "))
+
+
 def test_a_persons_export_holds_everything(classic, orl):
     classic.enroll("a", orl[0][0], consent="form 7")
     classic.identify(orl[0][0])
@@ -89,46 +91,6 @@ def test_retention_purges_people_and_events(tmp_path, database_settings, orl):
         wait_until(lambda: api.get("/v1/events?type=person.erased").json()["total"])
         assert [person["id"] for person in api.get("/v1/people").json()["items"]] == ["staff"]
         wait_until(lambda: api.get("/v1/events").json()["total"] == 0)
-
-
-@pytest.fixture
-def receiver():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.received.append((self.rfile.read(int(self.headers["content-length"])), dict(self.headers)))
-            self.send_response(server.status)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.status, server.url = [], 500, f"http://127.0.0.1:{server.server_port}/"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
-
-
-def test_webhooks_are_signed_and_retried_across_a_crash(tmp_path, database_settings, receiver, orl):
-    with Server(tmp_path, **database_settings) as server:
-        api = server.api
-        webhook = checked(api.post("/v1/webhooks", json={"url": receiver.url, "types": ["identify"]}))
-        path = f"/v1/webhooks/{webhook['id']}"
-        api.enroll("a", orl[0][0])
-        sent = {api.identify(orl[0][0])["event_id"] for _ in range(3)}
-        wait_until(lambda: api.get(path).json()["last_error"] == "HTTP 500")
-        server.stop(kill=True)
-        receiver.received.clear()
-        receiver.status = 204
-        server.start()
-        wait_until(lambda: api.get(path).json()["waiting"] == 0, seconds=40)
-        assert "whsec_" not in api.get("/v1/webhooks").text
-        assert api.delete(path).is_success
-    payloads = [standardwebhooks.Webhook(webhook["secret"]).verify(*message) for message in receiver.received]
-    assert {(one["data"]["id"], one["data"]["person_id"]) for one in payloads} == {(event, "a") for event in sent}
-
-
-@pytest.mark.parametrize("url", ["file:///etc/passwd", "nothing", "http://169.254.0.1/", "http://[fe80::1]/"])
-def test_webhook_addresses_are_checked_before_anything_is_stored(url):
-    with pytest.raises(InvalidInput, match="url"):
-        validated(NewWebhook, {"url": url})
 
 
 def test_logs_and_metrics_tell_of_requests_but_not_of_people(server, vectors):

@@ -9,7 +9,9 @@ from urllib.parse import unquote
 from fastapi import Depends, Path, Query, Request
 from pydantic import BeforeValidator
 
+from kcnrc.api.compreface import wire
 from kcnrc.api.lanes import Lanes
+from kcnrc.api.parameters import refuse_unused_input
 from kcnrc.errors import Unauthenticated, Unavailable
 from kcnrc.gallery import keys
 from kcnrc.gallery.service import Caller, Service, no_such_gallery
@@ -43,7 +45,7 @@ async def promptly(request: Request, work: Callable[P, T], *args: P.args, **kwar
         raise Unavailable("database_unavailable", "The database does not answer.") from None
 
 
-async def authorise(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
+async def check_key(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     secret = (token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")).strip()
     if not secret:
@@ -53,6 +55,14 @@ async def authorise(request: Request, role: str, gallery_id: str | None = None) 
     key, gallery = await promptly(request, keys.authenticate, service_of(request), secret, gallery_id, address)
     request.scope["key_id"] = key.id
     keys.require_role(key, role)
+    return key, gallery
+
+
+async def authorise(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
+    """Checks the key, then that the route uses all that was sent. Every route that needs a key begins here."""
+    key, gallery = await check_key(request, role, gallery_id)
+    if not request.scope["path"].startswith(wire.PREFIX):  # CompreFace's clients send extras, and it ignores them.
+        await refuse_unused_input(request)
     return key, gallery
 
 

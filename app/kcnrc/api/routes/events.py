@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import StreamingResponse
 
-from kcnrc.api.access import AdminKey, authorise, lanes_of, service_of
+from kcnrc.api.access import AdminKey, check_key, lanes_of, service_of
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery import audit
 from kcnrc.schemas.common import Page
@@ -58,11 +58,12 @@ async def follow_events(
     start = await lane(audit.newest_sequence, service) if last_event_id is None else last_event_id
 
     async def messages() -> AsyncIterator[str]:
+        yield f"id: {start}\n\n"  # So that a client which reconnects before its first event misses none.
         sequence, polls = start, 0
         while not request.app.state.is_stopping():
             try:
                 found, sequence = await lane(audit.after, service, chosen, sequence)
-                await authorise(request, "admin")
+                await check_key(request, "admin")
             except KcnrcError:
                 return
             if found or polls % _POLLS_A_KEEP_ALIVE == 0:

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request
 from kcnrc.api.access import Admin, AdminKey, Enroller, EnrollerKey, Limit, caller_in, lanes_of, service_of
 from kcnrc.api.bodies import json_body
 from kcnrc.api.openapi import takes_json
+from kcnrc.api.paging import Paging
 from kcnrc.gallery import galleries, keys, model_info, score_report
 from kcnrc.schemas.common import Page, Slug
 from kcnrc.schemas.galleries import ClosestPairs, Gallery, GalleryFields, ModelInfo, NewGallery, ScoreHistograms
@@ -38,10 +39,9 @@ async def score_histograms(request: Request, caller: Enroller) -> ScoreHistogram
 
 
 @router.get("/galleries")
-async def list_galleries(request: Request, key: EnrollerKey) -> Page[Gallery]:
+async def list_galleries(request: Request, key: EnrollerKey, paging: Paging) -> Page[Gallery]:
     """Those that the key may use."""
-    items = await lanes_of(request).admin(galleries.visible_to, service_of(request), key)
-    return Page(items=items, total=len(items))
+    return paging.page(await lanes_of(request).admin(galleries.visible_to, service_of(request), key))
 
 
 @router.post("/galleries", status_code=201, openapi_extra=takes_json(NewGallery))

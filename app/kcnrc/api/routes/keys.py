@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request
 from kcnrc.api.access import AnyKey, Owner, lanes_of, service_of
 from kcnrc.api.bodies import json_body
 from kcnrc.api.openapi import takes_json
+from kcnrc.api.paging import Paging
 from kcnrc.gallery import keys, webhooks
 from kcnrc.schemas.common import Page, Slug
 from kcnrc.schemas.events import IssuedWebhook, NewWebhook, Webhook
@@ -14,9 +15,8 @@ router = APIRouter(prefix="/v1", tags=["keys and webhooks"])
 
 
 @router.get("/keys")
-async def list_keys(request: Request, _: Owner) -> Page[Key]:
-    items = await lanes_of(request).admin(keys.every, service_of(request).database)
-    return Page(items=items, total=len(items))
+async def list_keys(request: Request, _: Owner, paging: Paging) -> Page[Key]:
+    return paging.page(await lanes_of(request).admin(keys.every, service_of(request).database))
 
 
 @router.post("/keys", status_code=201, openapi_extra=takes_json(NewKey))
@@ -38,9 +38,8 @@ async def revoke_key(request: Request, by: Owner, key_id: Slug) -> Key:
 
 
 @router.get("/webhooks")
-async def list_webhooks(request: Request, _: Owner) -> Page[Webhook]:
-    items = await lanes_of(request).admin(webhooks.every, service_of(request))
-    return Page(items=items, total=len(items))
+async def list_webhooks(request: Request, _: Owner, paging: Paging) -> Page[Webhook]:
+    return paging.page(await lanes_of(request).admin(webhooks.every, service_of(request)))
 
 
 @router.post("/webhooks", status_code=201, openapi_extra=takes_json(NewWebhook))
