@@ -11,7 +11,7 @@ from kcnrc import memory
 from kcnrc.cpu import give_way_to_doors
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery import erasure, retention, switching
-from kcnrc.gallery.delivery import deliver
+from kcnrc.gallery.delivery import deliver, report_damage
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
 from kcnrc.gallery.service import Service
 from kcnrc.gallery.snapshot import REFIT_DRIFT, Snapshot
@@ -75,10 +75,13 @@ class Upkeep:
             every = webhooks.every(connection, self._service.cipher)
             due = [one for one in every if webhooks.has_work(connection, one)]
             self._service.metrics.webhooks_waiting.set(webhooks.waiting(connection) if every else 0)
+        for webhook in every:
+            if webhook.status == "damaged":
+                report_damage(webhook.id)
         self._senders = {key: sender for key, sender in self._senders.items() if sender.is_alive()}
         for webhook in due:
             if webhook.key not in self._senders:
-                sender = threading.Thread(target=self._try, args=(deliver, self._service, webhook), daemon=True)
+                sender = threading.Thread(target=self._try, args=(deliver, self._service, webhook.id), daemon=True)
                 self._senders[webhook.key] = sender
                 sender.start()
 

@@ -49,9 +49,8 @@ def delete(service: Service, key: KeyRow, webhook_id: str) -> Webhook:
 
 
 def _existing(service: Service, connection: Connection, webhook_id: str) -> WebhookRow:
-    for row in webhooks.every(connection, service.cipher):
-        if row.id == webhook_id:
-            return row
+    if row := webhooks.find(connection, service.cipher, webhook_id):
+        return row
     raise NotFound("webhook_not_found", "webhook_id: there is none with that id.")
 
 

@@ -102,11 +102,17 @@ class NewWebhook(Input):
 
 class Webhook(BaseModel):
     id: str
-    url: str
+    status: Literal["active", "stopped", "damaged"] = Field(
+        default="active",
+        description="`stopped`: the receiver answered 410. `damaged`: the stored record cannot be read. "
+        "Neither is sent anything; delete it and create it again.",
+    )
+    url: str = Field(description="Empty if the webhook is damaged.")
     types: list[str] | None
-    galleries: list[str] | None
+    galleries: list[str] | None = Field(description="Null sends all, and an empty list none.")
     waiting: int
     last_error: str | None
+    paused_until: datetime | None = Field(default=None, description="As the receiver's `Retry-After` asked.")
     created_at: datetime
 
 

@@ -5,31 +5,65 @@ import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import Connection, delete, exists, func, insert, literal, select, update
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, LargeBinary, Row, Text, cast, delete, exists, func, insert, literal, select, update
 
 from kcnrc.store import events as stored_events
-from kcnrc.store.cipher import Cipher
+from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.tables import UtcDateTime, events, now, outbox, webhooks
+
+# The column `last_error` also holds what the receiver asked for: "HTTP 410, stopped", or "HTTP 429 until <time>".
+_STOPPED, _UNTIL = "HTTP 410, stopped", " until "
+_NOT_STOPPED = webhooks.c.last_error.is_distinct_from(_STOPPED)
+_FILTER: TypeAdapter[list[str] | None] = TypeAdapter(list[str] | None)
+# These are parsed row by row, so that damage to one row fails no query.
+_RAW = {"target": LargeBinary, "types": Text, "galleries": Text}
+_SELECT = select(*(cast(one, _RAW[one.name]).label(one.name) if one.name in _RAW else one for one in webhooks.c))
 
 
 @dataclass(frozen=True)
 class WebhookRow:
     key: int
     id: str
+    status: Literal["active", "stopped", "damaged"]
     url: str
     secret: str
     types: list[str] | None
-    galleries: list[str] | None
+    galleries: list[str] | None  # None is all, and an empty list is none.
     queued_through: int
     last_error: str | None
+    paused_until: datetime | None
     created_at: datetime
 
 
 def every(connection: Connection, cipher: Cipher) -> list[WebhookRow]:
-    rows = [dict(row) for row in connection.execute(select(webhooks).order_by(webhooks.c.key)).mappings()]
-    return [WebhookRow(**json.loads(cipher.open(row.pop("target"), target_context(row["id"]))), **row) for row in rows]
+    return [_opened(cipher, row) for row in connection.execute(_SELECT.order_by(webhooks.c.key))]
+
+
+def find(connection: Connection, cipher: Cipher, webhook_id: str) -> WebhookRow | None:
+    row = connection.execute(_SELECT.where(webhooks.c.id == webhook_id)).one_or_none()
+    return _opened(cipher, row) if row else None
+
+
+def _opened(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> WebhookRow:
+    fields = {name: getattr(row, name) for name in ("key", "id", "queued_through", "created_at")}
+    try:
+        fields |= json.loads(cipher.open(row.target, target_context(row.id)))
+        fields |= {name: _FILTER.validate_json(getattr(row, name) or "null") for name in ("types", "galleries")}
+        error, _, until = (row.last_error or "").partition(_UNTIL)
+        paused_until = datetime.fromisoformat(until) if until else None
+    except (Damaged, ValueError):
+        error = "The stored webhook is damaged; delete it and create it again."
+        fields |= {"url": "", "secret": "", "types": [], "galleries": []}
+        return WebhookRow(**fields, status="damaged", last_error=error, paused_until=None)
+    return WebhookRow(
+        **fields,
+        status="stopped" if error == _STOPPED else "active",
+        last_error=error or None,
+        paused_until=paused_until if paused_until and paused_until > now() else None,
+    )
 
 
 def add(connection: Connection, cipher: Cipher, url: str, secret: str, **values: Any) -> str:
@@ -50,27 +84,32 @@ def waiting(connection: Connection, webhook: int | None = None) -> int:
 
 
 def has_work(connection: Connection, webhook: WebhookRow) -> bool:
+    if webhook.status != "active":
+        return False
+    if stored_events.newest_key(connection) > webhook.queued_through:
+        return True
     due = exists().where(outbox.c.webhook == webhook.key, outbox.c.due <= now())
-    return stored_events.newest_key(connection) > webhook.queued_through or bool(connection.scalar(select(due)))
+    return not webhook.paused_until and bool(connection.scalar(select(due)))
 
 
 def queue_new_events(connection: Connection, webhook: WebhookRow) -> None:
+    if webhook.status != "active":
+        return
     start = select(webhooks.c.queued_through).where(webhooks.c.key == webhook.key).scalar_subquery()
     new = select(literal(webhook.key), events.c.key, literal(now(), UtcDateTime), literal(0)).where(
         events.c.key > start
     )
     for column, wanted in ((events.c.type, webhook.types), (events.c.gallery, webhook.galleries)):
-        new = new.where(column.in_(wanted)) if wanted else new
+        new = new if wanted is None else new.where(column.in_(wanted))
     connection.execute(insert(outbox).from_select(["webhook", "event", "due", "failures"], new))
     _change(connection, webhook.key, queued_through=stored_events.newest_key(connection))
 
 
 def claim(connection: Connection, webhook: int, most: int, lease: timedelta) -> dict[int, int]:
-    """Due events with their failures so far. If this process dies they fall due again when the lease ends."""
+    """Due events with their failures so far, fewest first. If this process dies they fall due when the lease ends."""
     due = select(outbox.c.event, outbox.c.failures).where(outbox.c.webhook == webhook, outbox.c.due <= now())
-    claimed = {
-        row.event: row.failures for row in connection.execute(due.order_by(outbox.c.due, outbox.c.event).limit(most))
-    }
+    in_turn = due.order_by(outbox.c.failures, outbox.c.event).limit(most)
+    claimed = {row.event: row.failures for row in connection.execute(in_turn)}
     postpone(connection, webhook, claimed, lease, failed=False)
     return claimed
 
@@ -82,9 +121,26 @@ def postpone(
     connection.execute(statement.values(due=now() + wait, failures=outbox.c.failures + int(failed)))
 
 
-def settle(connection: Connection, webhook: int, event_keys: Collection[int], error: str | None) -> None:
+def mark_delivered(connection: Connection, webhook: int, event_keys: Collection[int]) -> None:
+    """Also clears the last error, once no event that failed is left."""
     connection.execute(delete(outbox).where(outbox.c.webhook == webhook, outbox.c.event.in_(event_keys)))
-    _change(connection, webhook, last_error=error)
+    if not connection.scalar(select(exists().where(outbox.c.webhook == webhook, outbox.c.failures > 0))):
+        _change(connection, webhook, last_error=None)
+
+
+def record_error(connection: Connection, webhook: int, error: str, paused_until: datetime | None) -> None:
+    _change(connection, webhook, last_error=f"{error}{_UNTIL}{paused_until.isoformat()}" if paused_until else error)
+
+
+def give_up(connection: Connection, webhook: int, before: datetime) -> int:
+    """Drops events from before that time which have failed, and returns how many."""
+    old = exists().where(events.c.key == outbox.c.event, events.c.time < before)
+    return connection.execute(delete(outbox).where(outbox.c.webhook == webhook, outbox.c.failures > 0, old)).rowcount
+
+
+def stop(connection: Connection, webhook: int) -> None:
+    connection.execute(delete(outbox).where(outbox.c.webhook == webhook))
+    _change(connection, webhook, last_error=_STOPPED)
 
 
 def target_context(webhook_id: str) -> bytes:
@@ -92,4 +148,5 @@ def target_context(webhook_id: str) -> bytes:
 
 
 def _change(connection: Connection, key: int, **values: Any) -> None:
-    connection.execute(update(webhooks).where(webhooks.c.key == key).values(values))
+    """A stopped webhook stays so, whatever another replica's delivery in flight reports."""
+    connection.execute(update(webhooks).where(webhooks.c.key == key, _NOT_STOPPED).values(values))
