@@ -12,6 +12,14 @@ class KcnrcError(Exception):
         self.detail = detail
         self.extra = extra
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles and copies without calling `__init__`, whose arguments differ among the subclasses."""
+        return _restored, (type(self), self.args), vars(self)
+
+
+def _restored(kind: type[KcnrcError], arguments: tuple[Any, ...]) -> KcnrcError:
+    return kind.__new__(kind, *arguments)
+
 
 class Unauthenticated(KcnrcError):
     status = 401

@@ -1,9 +1,14 @@
+import sys
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kcnrc.engine.dictionary import Dictionary
+from kcnrc.engine.index import faiss_is_available
 from kcnrc.engine.kernels import unit_rows
+from tests.conftest import needs
 
 
 @given(st.lists(st.integers(-30, 5), max_size=30))
@@ -26,14 +31,25 @@ def test_a_removed_atom_is_wiped_from_older_views():
     assert not old.atoms[1].any()
 
 
-def test_a_large_dictionary_finds_the_same_neighbours_through_its_index():
+@pytest.fixture(params=[True, False])
+def with_faiss(request, monkeypatch):
+    if request.param:
+        needs(faiss_is_available(), "FAISS")
+    else:
+        monkeypatch.setitem(sys.modules, "faiss", None)
+    faiss_is_available.cache_clear()
+    yield request.param
+    faiss_is_available.cache_clear()
+
+
+def test_a_large_dictionary_finds_the_same_neighbours_with_and_without_its_index(with_faiss):
     atoms = unit_rows(np.random.default_rng(0).standard_normal((45_000, 31)).astype(np.float32))
     keys = np.arange(len(atoms))
     dictionary = Dictionary.of(atoms[:21_000].copy(), keys[:21_000].copy(), keys[:21_000])
     for part in np.s_[21_000:44_000, 44_000:]:
         dictionary = dictionary.extended(atoms[part], keys[part], keys[part])
     dictionary = dictionary.without(keys[::2])
-    assert dictionary.index.count == 44_000
+    assert (dictionary.index and dictionary.index.count) == (44_000 if with_faiss else None)
     probes = atoms[::999]
     expected = 1 + 2 * np.argsort(-probes @ atoms[1::2].T)[:, :4]
     assert np.array_equal(np.sort(dictionary.nearest(probes, 4)), np.sort(expected))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcnrc.arrays import Floats, Ints
-from kcnrc.engine.index import FEWEST_ATOMS, MOST_DIMENSIONS, Index
+from kcnrc.engine.index import FEWEST_ATOMS, MOST_DIMENSIONS, Index, faiss_is_available
 from kcnrc.engine.neighbourhood import batches, largest
 
 NOBODY = -1
@@ -87,7 +87,7 @@ class Dictionary:
 
     def _indexed(self) -> Self:
         uncovered = self.atoms[self.index.count if self.index else 0 :]
-        if len(uncovered) < FEWEST_ATOMS or uncovered.shape[1] > MOST_DIMENSIONS:
+        if len(uncovered) < FEWEST_ATOMS or uncovered.shape[1] > MOST_DIMENSIONS or not faiss_is_available():
             return self
         return replace(self, index=self.index.extended(uncovered) if self.index else Index.of(uncovered))
 

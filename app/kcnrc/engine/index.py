@@ -3,7 +3,9 @@
 Every atom's code is scanned, so no clustering can hide a face, whatever the vectors' structure.
 """
 
+import logging
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from kcnrc.arrays import Floats, Ints
 from kcnrc.engine.neighbourhood import batches
 
+log = logging.getLogger(__name__)
 FEWEST_ATOMS = 20_000  # A full scan is as quick below this.
 MOST_DIMENSIONS = 512  # FAISS sums a code's parts in 16 bits.
 _NUMBERS_A_CODE = 3
@@ -52,6 +55,16 @@ class Index:
             found.append(first + segment.search(_padded(probes), length)[1])
             first += segment.ntotal
         return np.hstack(found)
+
+
+@cache
+def faiss_is_available() -> bool:
+    try:
+        _faiss()
+    except ImportError as error:
+        log.warning("Large galleries are scanned in full, which is slower, because FAISS cannot be loaded: %s", error)
+        return False
+    return True
 
 
 def _faiss() -> Any:
