@@ -45,7 +45,7 @@ async def promptly(request: Request, work: Callable[P, T], *args: P.args, **kwar
         raise Unavailable("database_unavailable", "The database does not answer.") from None
 
 
-async def check_key(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
+async def authorise(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     secret = (token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")).strip()
     if not secret:
@@ -58,17 +58,16 @@ async def check_key(request: Request, role: str, gallery_id: str | None = None) 
     return key, gallery
 
 
-async def authorise(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
-    """Checks the key, then that the route uses all that was sent. Every route that needs a key begins here."""
-    key, gallery = await check_key(request, role, gallery_id)
+async def _check_input(request: Request) -> None:
+    """Follows the checks of the key, so that only a caller who may use a route learns what it takes."""
     if not request.scope["path"].startswith(wire.PREFIX):  # CompreFace's clients send extras, and it ignores them.
         await refuse_unused_input(request)
-    return key, gallery
 
 
 async def caller_in(request: Request, role: str, gallery_id: str | None) -> Caller:
     key, gallery = await authorise(request, role, gallery_id)
     keys.require_gallery(key, gallery_id or key.home_gallery)
+    await _check_input(request)
     if gallery is None:
         raise no_such_gallery()
     return Caller(key, gallery)
@@ -90,11 +89,15 @@ class _InGallery:
 class _Key:
     role: str
     unlimited: bool = False
+    filters_by_gallery: bool = False
 
     async def __call__(self, request: Request) -> KeyRow:
         key, _ = await authorise(request, self.role)
         if self.unlimited:
             keys.require_gallery(key, None)
+        if self.filters_by_gallery and (gallery_id := request.query_params.get("gallery")):
+            keys.require_gallery(key, gallery_id)
+        await _check_input(request)
         return key
 
 
@@ -105,3 +108,4 @@ AnyKey = Annotated[KeyRow, Depends(_Key("door"))]
 Owner = Annotated[KeyRow, Depends(_Key("admin", unlimited=True))]
 EnrollerKey = Annotated[KeyRow, Depends(_Key("enroller"))]
 AdminKey = Annotated[KeyRow, Depends(_Key("admin"))]
+EventsKey = Annotated[KeyRow, Depends(_Key("admin", filters_by_gallery=True))]

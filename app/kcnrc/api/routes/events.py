@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import StreamingResponse
 
-from kcnrc.api.access import AdminKey, check_key, lanes_of, service_of
+from kcnrc.api.access import EventsKey, authorise, lanes_of, service_of
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery import audit
 from kcnrc.schemas.common import Page
@@ -21,13 +21,13 @@ _POLLS_A_KEEP_ALIVE = 40
 
 
 @router.get("")
-async def list_events(request: Request, key: AdminKey, wanted: Annotated[EventPaging, Query()]) -> Page[Event]:
+async def list_events(request: Request, key: EventsKey, wanted: Annotated[EventPaging, Query()]) -> Page[Event]:
     """Newest first."""
     return await lanes_of(request).admin(audit.page, service_of(request), key, wanted)
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
-async def export_events(request: Request, key: AdminKey, wanted: Filter) -> StreamingResponse:
+async def export_events(request: Request, key: EventsKey, wanted: Filter) -> StreamingResponse:
     """All that match, oldest first, as CSV."""
     service, lane = service_of(request), lanes_of(request).admin
     chosen = await lane(audit.selection, service, key, wanted)
@@ -50,7 +50,10 @@ async def export_events(request: Request, key: AdminKey, wanted: Filter) -> Stre
 
 @router.get("/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
 async def follow_events(
-    request: Request, key: AdminKey, wanted: Filter, last_event_id: Annotated[int | None, Header(ge=0, lt=2**63)] = None
+    request: Request,
+    key: EventsKey,
+    wanted: Filter,
+    last_event_id: Annotated[int | None, Header(ge=0, lt=2**63)] = None,
 ) -> StreamingResponse:
     """Server-sent events, from now on or from after `Last-Event-ID`. Ends when the key is revoked."""
     service, lane = service_of(request), lanes_of(request).admin
@@ -63,7 +66,7 @@ async def follow_events(
         while not request.app.state.is_stopping():
             try:
                 found, sequence = await lane(audit.after, service, chosen, sequence)
-                await check_key(request, "admin")
+                await authorise(request, "admin")
             except KcnrcError:
                 return
             if found or polls % _POLLS_A_KEEP_ALIVE == 0:
