@@ -26,6 +26,14 @@ x-replica: &replica
   depends_on:
     postgres: {condition: service_healthy}
 
+# Stops the start if a variable is unset. Compose's own check for that would also stop the service on SQLite,
+# as it ignores profiles. Compose's error gives the service's name, so that names the variable.
+x-required: &required
+  image: nginx:1.28
+  profiles: [replicas]
+  network_mode: none
+  entrypoint: [sh, -c, '[ -n "$$VALUE" ] || { echo "Set $$NAME in .env; see docs/deployment.md." >&2; exit 1; }']
+
 services:
   kcnrc:
     <<: *service
@@ -35,6 +43,14 @@ services:
 
   replica-1: *replica
   replica-2: *replica
+
+  check-POSTGRES_PASSWORD-is-set:
+    <<: *required
+    environment: {NAME: POSTGRES_PASSWORD, VALUE: "${POSTGRES_PASSWORD:-}"}
+
+  check-KCNRC_SECRET_KEY-is-set:
+    <<: *required
+    environment: {NAME: KCNRC_SECRET_KEY, VALUE: "${KCNRC_SECRET_KEY:-}"}
 
   postgres:
     image: postgres:17
@@ -48,6 +64,9 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, postgres]
       interval: 2s
       retries: 30
+    depends_on:
+      check-POSTGRES_PASSWORD-is-set: {condition: service_completed_successfully}
+      check-KCNRC_SECRET_KEY-is-set: {condition: service_completed_successfully}
 
   proxy:
     image: nginx:1.28
