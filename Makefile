@@ -24,12 +24,14 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 accuracy: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.enrolment
 	$(BIN)/python -m benchmarks.budget
 	$(BIN)/python -m benchmarks.misses
 	$(BIN)/python -m benchmarks.misses http
 
 # FACE_SETS holds lfw, webcam, orl, ar and yaleb, each as <person>/<photo>.
 statistics: $(VENV)/.runtime
+	FACE_SETS=$(FACE_SETS) $(BIN)/python -m devtools.damage_directions
 	$(BIN)/kcnrc statistics $(addprefix $(FACE_SETS)/,lfw webcam orl ar) --cropped $(FACE_SETS)/yaleb \
 		--out app/kcnrc/engine/statistics.json
 

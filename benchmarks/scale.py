@@ -45,7 +45,7 @@ def fill(folder: Path, count: int, features: str) -> np.ndarray:
                 key = people.save(connection, service.cipher, gallery, people.PersonRow(f"p{number}")).key
                 shared = {"gallery": gallery, "person": key, "source_digest": b""}
                 rows += [
-                    shared | {"id": str(uuid.uuid4()), "vector": faces.seal_vector(service.cipher, one, key)}
+                    shared | {"id": str(uuid.uuid4()), "vector": faces.seal_vector(service.cipher, 10 * one, key)}
                     for one in photos
                 ]
             connection.execute(insert(tables.faces), rows)

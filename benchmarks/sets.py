@@ -1,18 +1,20 @@
 """The public face sets as vectors, cached, and priors that never saw the people reported on."""
 
 import pickle
-import zlib
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import recipe as opencv
 from devtools.alterations import ALTERATIONS
-from devtools.faces import FACE_SETS, WEIGHTS
+from devtools.damage import FORESEEN, UNFORESEEN, damaged
+from devtools.faces import FACE_SETS, WEIGHTS, is_development_person, lfw_portraits
 from kcnrc.engine.matcher import Recipe
 from kcnrc.engine.priors import SHIPPED, SetStatistics, read_statistics, statistics_key
+from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet, in_parallel
 from kcnrc.vision.catalogue import Catalogue
 
@@ -46,6 +48,17 @@ def altered_strangers(features: str, alteration: str) -> FaceSet:
     )
 
 
+def damaged_portraits(features: str, kind: str, count: int) -> FaceSet | None:
+    """People from the half of LFW that no constant was chosen on. None if the door would judge none of them."""
+
+    def read():
+        photos, alter = lfw_portraits(development=False)[:count], partial(damaged, damage=(FORESEEN | UNFORESEEN)[kind])
+        with suppress(InvalidInput):
+            return FaceSet.of(photos, 10**5 + np.arange(count), catalogue.pipeline(features), alter=alter)
+
+    return _cached(f"{catalogue.version(features)}-damaged-{kind}", read)
+
+
 def lfw_by_opencv() -> FaceSet:
     lfw = face_set("sface", "lfw")
     found = _cached(
@@ -58,7 +71,7 @@ def lfw_by_opencv() -> FaceSet:
 
 def development_half(lfw: FaceSet) -> np.ndarray:
     """The people on whom alignment and the constants were chosen."""
-    return np.array([zlib.crc32(path.parent.name.encode()) % 2 == 0 for path in lfw.paths])
+    return np.array([is_development_person(path.parent.name) for path in lfw.paths])
 
 
 def statistics_without(name: str, features: str, recipe: Recipe) -> dict[str, SetStatistics]:

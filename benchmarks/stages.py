@@ -46,7 +46,10 @@ def measure(folder: Path) -> None:
     stages = {
         "key and revision": (check_key, None),
         "decode": (lambda: Picture(data).pixels(), lambda: cv2.imdecode(np.frombuffer(data, np.uint8), 1)),
-        "detect": (lambda: next(detector.searches(picture)), lambda: detector._search(frame)),
+        "detect": (
+            lambda: detector.search(picture, detector.scans(picture.size)[0], np.array([0, 0, *picture.size])),
+            lambda: detector._search(frame),
+        ),
         "landmarks": (lambda: pipeline.confirm(picture, face.in_picture), lambda: detector._inspect(views)),
         "quality": (face.quality, None),
         "embed": (lambda: pipeline.embedder(face.crop, face.in_crop), lambda: pipeline.embedder._network(aligned)),

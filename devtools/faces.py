@@ -1,6 +1,7 @@
 """Where real faces and weights come from."""
 
 import os
+import zlib
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -12,6 +13,17 @@ _INTACT_PGM_BYTES = 10_318  # The wheel's other copies have damaged line ends.
 
 def people_of(folder: Path) -> dict[str, list[Path]]:
     return {person.name: sorted(person.iterdir()) for person in sorted(folder.iterdir())}
+
+
+def is_development_person(name: str) -> bool:
+    """Half of LFW's people are for choosing constants, and the other half for reporting."""
+    return zlib.crc32(name.encode()) % 2 == 0
+
+
+def lfw_portraits(*, development: bool) -> list[Path]:
+    """One photo of each person in that half."""
+    everyone = people_of(FACE_SETS / "lfw").items()
+    return [photos[0] for name, photos in everyone if is_development_person(name) == development]
 
 
 def packaged_orl() -> dict[str, list[bytes]]:

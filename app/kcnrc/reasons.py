@@ -10,6 +10,8 @@ Reason = Literal[
     "too_bright",
     "blurred",
     "head_turned",
+    "not_upright",
+    "unrecognisable",
     "several_faces",
     "empty_gallery",
     "no_threshold",
@@ -29,7 +31,9 @@ ADVICE: dict[Reason, str] = {
     "too_bright": "The face is washed out. Lower the exposure or the light on the face.",
     "blurred": "The face is blurred. Hold still and check the focus.",
     "head_turned": "The head is turned too far. Look at the camera.",
-    "several_faces": "Several faces are equally prominent. Use a photo of this person alone.",
+    "not_upright": "The face is not upright. Hold the head straight, or turn the picture.",
+    "unrecognisable": "The face cannot be made out. Keep it upright, uncovered, still and evenly lit.",
+    "several_faces": "No one face is plainly the subject. Use a photo of this person alone.",
     "empty_gallery": "Nobody is enrolled in this gallery.",
     "no_threshold": (
         "Too little is known of strangers' scores to set a threshold. Enrol at least 20 people, "

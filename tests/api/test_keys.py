@@ -13,6 +13,7 @@ OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
 DOOR = {"POST /v1/identify", "POST /v1/verify", "GET /v1/keys/me"}
 ENROLLER = DOOR | {
     "POST /v1/enroll",
+    "POST /v1/people/x/restrict",
     "GET /v1/people",
     "GET /v1/people/x",
     "GET /v1/people/x/faces",

@@ -12,10 +12,10 @@ from kcnrc.arrays import Bools, Floats, Ints
 from kcnrc.cpu import usable_cores
 from kcnrc.errors import InvalidInput, TooLarge
 from kcnrc.folders import photos_by_person
-from kcnrc.gallery.probes import enrolment_complaint, read_for_door
+from kcnrc.gallery.probes import face_complaint, is_recognisable, read_for_door
 from kcnrc.progress import with_progress
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.pipeline import Pipeline
+from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -53,10 +53,13 @@ class FaceSet:
 
         def read_one(path: Path) -> tuple[Floats | None, bool]:
             try:
-                sighting = pipeline.look(Picture(alter(path.read_bytes())), cropped=cropped)
+                sighting = pipeline.look(Picture(alter(path.read_bytes())), cropped=cropped, rivals_from=LEAST_RIVAL)
             except (InvalidInput, TooLarge):
                 return None, False
-            return read_for_door(sighting).vector, enrolment_complaint(sighting, pipeline) is None
+            vector = read_for_door(sighting, pipeline).vector
+            if sighting is None or vector is None or face_complaint(sighting, for_enrolment=True):
+                return vector, False
+            return vector, is_recognisable(vector, pipeline, for_enrolment=True)
 
         vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}"), strict=True)
         blank = next((np.zeros_like(vector) for vector in vectors if vector is not None), None)

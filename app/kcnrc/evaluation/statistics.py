@@ -18,7 +18,7 @@ from kcnrc.evaluation.faceset import FaceSet
 
 _SCORES_A_CELL = 8000
 _STRANGERS_A_GALLERY = 200
-_MISMATCH_RATE = 0.001
+_MISMATCH_RATE = 0.01
 
 
 def measure_set(faces: FaceSet, recipe: Recipe) -> SetStatistics:

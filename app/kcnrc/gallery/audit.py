@@ -73,11 +73,10 @@ def export_person(service: Service, caller: Caller, person_id: str) -> PersonExp
         caller.record(connection, "person.exported", existing(service, connection, caller, person_id).key)
     with service.database.snapshot() as connection:
         person = existing(service, connection, caller, person_id)
-        vectors = iter(faces.vectors_of_person(connection, service.cipher, person.key))
         exported = [
             ExportedFace(
                 id=face.id,
-                vector=next(vectors).tolist() if face.has_vector else None,
+                vector=None if (found := faces.vector(connection, service.cipher, face)) is None else found.tolist(),
                 jpeg_base64=base64.b64encode(faces.crop(connection, service.cipher, face.key) or b"").decode() or None,
             )
             for face in faces.of_people(connection, [person.key])

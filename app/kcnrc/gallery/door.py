@@ -52,11 +52,11 @@ def decide(
     named_already: Container[str] = (),
 ) -> Answer:
     """`named_already` are the people whom other faces in the same picture have matched."""
-    gallery, key = caller.gallery, caller.key
+    gallery, key = service.confirmed(caller).gallery, caller.key
     check_rate(service, key)  # Again, for attempts that were sent together.
     settings = settings_of(gallery)
     snapshot = service.live(gallery).ready(gallery)
-    if snapshot.census.faces and gallery.pipeline is None:
+    if snapshot.census.faces and caller.gallery.pipeline is None:
         raise GalleryChanged  # Its first face arrived meanwhile, and fixed its features.
     threshold = snapshot.threshold(settings) if claimed_id is None else snapshot.verify_threshold(settings)
     vectors = [frame.vector for frame in frames if frame.vector is not None]

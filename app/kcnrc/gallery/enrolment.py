@@ -1,13 +1,15 @@
 """Adds faces to a person: all that is usable, with the person's fields, or nothing."""
 
-import numpy as np
+from dataclasses import dataclass
+from itertools import compress
+
 from sqlalchemy import Connection
 
 from kcnrc.arrays import Floats
-from kcnrc.engine.grouping import all_linked
-from kcnrc.engine.kernels import unit_rows
-from kcnrc.errors import Conflict, InvalidInput
+from kcnrc.errors import Conflict, Forbidden, InvalidInput
+from kcnrc.gallery import keys
 from kcnrc.gallery.live import GalleryChanged
+from kcnrc.gallery.mismatch import same_person
 from kcnrc.gallery.people import changed
 from kcnrc.gallery.probes import Upload, check_length, read_for_enrolment
 from kcnrc.gallery.service import Caller, Service
@@ -20,11 +22,25 @@ from kcnrc.store import faces, galleries, people
 from kcnrc.store.faces import NewFace
 from kcnrc.store.galleries import GalleryRow
 from kcnrc.store.people import PersonRow
+from kcnrc.vision.recognisability import check_for
 
 _HIGHEST_LOOKALIKE_RATE = 0.001  # A loose budget at the door should not turn new staff away.
 
+_MISMATCH = (
+    "This face is not the one in this id's other photos. Check person_id; an admin may send allow_mismatch=true."
+)
+
+
+@dataclass(frozen=True)
+class _Usable:
+    face: NewFace
+    box: list[int] | None = None
+    faces_found: int | None = None
+
 
 def enrol(service: Service, caller: Caller, upload: Upload, fields: EnrolFields) -> Enrolment:
+    if fields.allow_mismatch and caller.key.role != "admin":
+        raise Forbidden("role_required", "allow_mismatch: only an `admin` key may put another face under an id.")
     return service.retrying(caller, lambda caller: _enrol(service, caller, upload, fields))
 
 
@@ -36,13 +52,14 @@ def _enrol(service: Service, caller: Caller, upload: Upload, fields: EnrolFields
     digests = [cipher.digest(source) for source in sources]
     with service.database.read() as connection:
         _, had = _person_and_faces(service, connection, gallery, fields.person_id)
-    usable, rejected = _read(service, gallery, upload, digests, skip=set(had))
+    usable, rejected = _read(service, caller, upload, digests, skip=set(had))
     if len(rejected) == len(digests):
         raise _nothing_usable(rejected)
 
     live = service.live(gallery)
     live.ready(gallery, exact_if_small=False)
     with service.database.write() as connection:
+        keys.confirm(connection, caller.key)
         latest = service.reread(gallery, connection)
         stored, has = _person_and_faces(service, connection, gallery, fields.person_id)
         settled = (latest.epoch, service.features(latest), latest.settings) == (
@@ -54,26 +71,34 @@ def _enrol(service: Service, caller: Caller, upload: Upload, fields: EnrolFields
             raise GalleryChanged
         updates = {name: value for name, value in fields.given().items() if name in PersonFields.model_fields}
         person = changed(stored or PersonRow(fields.person_id), updates, caller.key)
-        new = [face for digest, face in usable.items() if digest not in has]
+        new = [one.face for digest, one in usable.items() if digest not in has]
         if new:
-            _check(
-                service,
-                connection,
-                latest,
-                live.current(latest),
-                person,
-                [face.vector for face in new],
-                fields,
-            )
+            vectors = [face.vector for face in new]
+            belongs = _check(service, connection, latest, live.current(latest), person, vectors, fields)
+            if not any(belongs) and not has.keys() & set(digests):
+                raise Conflict("mismatch", f"image: {_MISMATCH}")
+            odd = {face.source_digest for face, kept in zip(new, belongs, strict=True) if not kept}
+            rejected += [
+                Rejection(index=n, reason="mismatch", detail=_MISMATCH) for n, one in enumerate(digests) if one in odd
+            ]
+            new = [face for face in new if face.source_digest not in odd]
         if not fields.dry_run and (new or person != stored):
             if latest.pipeline is None:
                 galleries.change(
-                    connection, gallery.key, features=features, pipeline=service.catalogue.version(features)
+                    connection,
+                    gallery.key,
+                    features=features,
+                    pipeline=service.catalogue.version(features),
+                    fell_back=latest.features is None and features == "classic",
                 )
             if person != stored:
                 person = people.save(connection, cipher, gallery.key, person)
             ids = faces.add(connection, cipher, gallery.key, person.key, new)
-            caller.record(connection, "person.enrolled", person.key, faces=ids, fields=sorted(updates))
+            access = fields.model_dump(mode="json", include=updates.keys() - {"name", "metadata", "consent"})
+            overrides = {name: True for name in ("allow_lookalike", "allow_mismatch") if getattr(fields, name)}
+            caller.record(
+                connection, "person.enrolled", person.key, faces=ids, fields=sorted(updates), **access, **overrides
+            )
 
     added = {face.source_digest: None if fields.dry_run else face.id for face in new}
     every = has | added
@@ -81,11 +106,17 @@ def _enrol(service: Service, caller: Caller, upload: Upload, fields: EnrolFields
         person_id=person.id,
         features=features,
         faces=[
-            EnrolledFace(id=every[digest], index=index, new=digest in added and digests.index(digest) == index)
+            EnrolledFace(
+                id=every[digest],
+                index=index,
+                new=digest in added and digests.index(digest) == index,
+                box=usable[digest].box if digest in usable else None,
+                faces_found=usable[digest].faces_found if digest in usable else None,
+            )
             for index, digest in enumerate(digests)
             if digest in every
         ],
-        rejected=rejected,
+        rejected=sorted(rejected, key=lambda one: one.index),
         notice=CLASSIC_NOTICE.format(id=gallery.id) if features == "classic" else None,
     )
 
@@ -95,22 +126,22 @@ def _person_and_faces(
 ) -> tuple[PersonRow | None, dict[bytes, str]]:
     person = people.find(connection, service.cipher, gallery.key, person_id)
     rows = faces.of_people(connection, [person.key]) if person else []
-    return person, {face.source_digest: face.id for face in rows}
+    return person, {face.source_digest: face.id for face in rows if face.usable}
 
 
 def _read(
-    service: Service, gallery: GalleryRow, upload: Upload, digests: list[bytes], skip: set[bytes]
-) -> tuple[dict[bytes, NewFace], list[Rejection]]:
-    pipeline, settings = service.pipeline(gallery), settings_of(gallery)
+    service: Service, caller: Caller, upload: Upload, digests: list[bytes], skip: set[bytes]
+) -> tuple[dict[bytes, _Usable], list[Rejection]]:
+    pipeline, settings = service.pipeline(caller.gallery), settings_of(caller.gallery)
     if pipeline is None:
         pairs = zip(digests, upload.unit_vectors(), strict=True)
-        return {digest: NewFace(digest, vector, None) for digest, vector in pairs}, []
+        return {digest: _Usable(NewFace(digest, vector, None)) for digest, vector in pairs}, []
     usable, rejected = {}, []
     for index, digest in enumerate(digests):
         if digest in skip or digest in usable:
             continue
         try:
-            reading = read_for_enrolment(pipeline.look(upload.picture(index), cropped=settings.cropped), pipeline)
+            reading = read_for_enrolment(upload.picture(index, caller.key.rotation), pipeline, cropped=settings.cropped)
         except InvalidInput as error:
             rejected.append(Rejection.model_validate({"index": index, "reason": error.code, "detail": error.detail}))
             continue
@@ -118,7 +149,8 @@ def _read(
             rejected.append(Rejection(index=index, reason=reading.complaint, detail=ADVICE[reading.complaint]))
         elif reading.sighting and reading.vector is not None:
             crop = reading.sighting.face.crop_jpeg() if settings.store_crops else None
-            usable[digest] = NewFace(digest, reading.vector, crop)
+            face = NewFace(digest, reading.vector, crop)
+            usable[digest] = _Usable(face, reading.sighting.box(), 1 + len(reading.sighting.others))
     return usable, rejected
 
 
@@ -136,13 +168,22 @@ def _check(
     person: PersonRow,
     vectors: list[Floats],
     fields: EnrolFields,
-) -> None:
-    """Runs while this request alone may write, so that two requests cannot both enrol one face."""
+) -> list[bool]:
+    """Refuses a look-alike, and says which faces are this person's.
+
+    Runs while this request alone may write, so that two requests cannot both enrol one face.
+    """
     settings = settings_of(gallery)
     if snapshot.census.faces and snapshot.matcher is None:
         raise GalleryChanged
     if snapshot.matcher:
         check_length(vectors[0], len(snapshot.matcher.space.centre))
+    belongs = (
+        [True] * len(vectors) if fields.allow_mismatch else belonging_to(service, connection, gallery, person, vectors)
+    )
+    if snapshot.matcher:
+        # With none left, `lookalike` says more than `mismatch`: whose face it is.
+        vectors = list(compress(vectors, belongs)) or vectors
         threshold = snapshot.threshold(settings, min(settings.false_accept_rate, _HIGHEST_LOOKALIKE_RATE))
         for vector in vectors if threshold and not fields.allow_lookalike else []:
             ranking = snapshot.matcher.ranking(vector)
@@ -154,19 +195,19 @@ def _check(
                     "or send allow_lookalike=true if they are different people."
                 )
                 raise Conflict("lookalike", detail, matches=other.id)
-    if not fields.allow_mismatch:
-        check_one_person(service, connection, gallery, person, vectors)
+    return belongs
 
 
-def check_one_person(
+def belonging_to(
     service: Service, connection: Connection, gallery: GalleryRow, person: PersonRow, vectors: list[Floats]
-) -> None:
-    if vectors and (prior := service.prior(gallery)):
-        earlier = faces.vectors_of_person(connection, service.cipher, person.key) if person.key else []
-        rows = unit_rows(np.array(earlier + vectors))
-        if not all_linked(rows @ rows.T >= prior.mismatch_cosine, known=max(len(earlier), 1)):
-            detail = (
-                "image: this face is clearly not the one in this id's other photos. "
-                "Check person_id, or send allow_mismatch=true."
-            )
-            raise Conflict("mismatch", detail)
+) -> list[bool]:
+    """For each vector, whether it is this person's face. Without statistics for the features, all pass."""
+    stored = faces.vectors_of_person(connection, service.cipher, person.key) if person.key else []
+    if check := check_for(gallery.pipeline or service.catalogue.version(service.features(gallery))):
+        stored, vectors = ([check.centred(vector) for vector in some] for some in (stored, vectors))
+        least_cosine = check.limits.same_person_cosine
+    elif prior := service.prior(gallery):
+        least_cosine = prior.mismatch_cosine
+    else:
+        return [True] * len(vectors)
+    return list(same_person(stored, vectors, least_cosine)) if vectors else []

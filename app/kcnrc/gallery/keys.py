@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
@@ -16,7 +17,8 @@ from kcnrc.store import events, galleries, keys
 from kcnrc.store.database import Database
 from kcnrc.store.events import EventRow
 from kcnrc.store.galleries import GalleryRow
-from kcnrc.store.keys import DEFAULT_GALLERY, KeyRow
+from kcnrc.store.keys import KeyRow
+from kcnrc.store.tables import DEFAULT_GALLERY
 
 if TYPE_CHECKING:  # The command line manages keys without loading the rest.
     from kcnrc.gallery.service import Service
@@ -41,7 +43,24 @@ def authenticate(
     if seconds := service.failed_authentications.wait_seconds(address):
         raise TooOften("too_many_failures", "Too many bad keys came from this address.", retry_after=seconds)
     service.failed_authentications.count_failure(address)
-    raise Unauthenticated("invalid_key", "The key is unknown or revoked.")
+    raise _invalid_key()
+
+
+def confirm(connection: Connection, key: KeyRow) -> None:
+    """Checks a key again, as it may have been revoked while its request was arriving."""
+    if keys.is_revoked(connection, key.key):
+        raise _invalid_key()
+
+
+def record(connection: Connection, by: KeyRow | None, event: EventRow) -> None:
+    """Stores the event of a change. Every write does, so none completes under a revoked key."""
+    if by:
+        confirm(connection, by)
+    events.add(connection, [replace(event, key_id=by.id if by else None)])
+
+
+def _invalid_key() -> Unauthenticated:
+    return Unauthenticated("invalid_key", "The key is unknown or revoked.")
 
 
 def every(database: Database) -> list[Key]:
@@ -65,16 +84,34 @@ def revoke(database: Database, key_id: str, by: KeyRow | None = None) -> Key:
         row = next((key for key in known if key.id == key_id), None)
         if row is None:
             raise NotFound("key_not_found", "key_id: there is no key with that id.")
-        if by and [key for key in known if key.role == "admin" and not key.galleries and not key.revoked_at] == [row]:
+        if by and _admins_of_all(known) == [row]:
             raise Conflict("last_admin_key", "This is the last admin key; create another first.")
         if not row.revoked_at:
-            row = keys.revoke(connection, row.key)
-            _record(connection, "key.revoked", row, by)
+            row = _revoke(connection, row, by)
     return Key(**vars(row))
 
 
 def _record(connection: Connection, kind: str, key: KeyRow, by: KeyRow | None = None) -> None:
-    events.add(connection, [EventRow(kind, key_id=by.id if by else None, detail={"key_id": key.id, "role": key.role})])
+    record(connection, by, EventRow(kind, detail={"key_id": key.id, "role": key.role}))
+
+
+def _revoke(connection: Connection, key: KeyRow, by: KeyRow | None = None) -> KeyRow:
+    _record(connection, "key.revoked", key, by)
+    return keys.revoke(connection, key.key)
+
+
+def _admins_of_all(known: list[KeyRow]) -> list[KeyRow]:
+    return [key for key in known if key.role == "admin" and key.galleries is None and not key.revoked_at]
+
+
+def leave_gallery(connection: Connection, gallery_id: str) -> None:
+    """Takes a deleted gallery from the keys that name it, and revokes those left with none."""
+    for key in keys.every(connection):
+        if key.galleries and gallery_id in key.galleries:
+            kept = [other for other in key.galleries if other != gallery_id]
+            keys.limit_to(connection, key.key, kept)
+            if not kept and not key.revoked_at:
+                _revoke(connection, key)
 
 
 def require_role(key: KeyRow, role: str) -> None:
@@ -89,7 +126,7 @@ def require_gallery(key: KeyRow, gallery_id: str | None) -> None:
 
 
 def ensure_admin_key(service: Service) -> None:
-    """Takes the key from the environment, or makes one on the first start."""
+    """Takes the key from the environment, or makes one if there is none."""
     given = service.settings.admin_key
     secret = given.get_secret_value().strip() if given else ""
     if 0 < len(secret) < _SAFE_KEY_LENGTH:
@@ -98,15 +135,17 @@ def ensure_admin_key(service: Service) -> None:
         known = keys.every(connection)
         if secret:
             same = next((key for key in known if key.digest == keys.digest_of(secret)), None)
-            for old in known:
-                if old.from_environment and old is not same and not old.revoked_at:
-                    keys.revoke(connection, old.key)
-                    _record(connection, "key.revoked", old)
+            replaced = [key for key in known if key.from_environment and key is not same and not key.revoked_at]
+            if same and same.revoked_at:
+                cure = "KCNRC_ADMIN_KEY holds a revoked key, which stays revoked. Set it to a new value, or unset it."
+                if replaced or not _admins_of_all(known):
+                    raise InvalidInput("revoked_admin_key", cure)
+                log.warning("%s", cure)
+            for old in replaced:
+                _revoke(connection, old)
             if same:
-                if same.revoked_at:
-                    log.warning("KCNRC_ADMIN_KEY holds a revoked key, which stays revoked; choose a new one.")
                 return
-        elif any(key.role == "admin" for key in known):
+        elif _admins_of_all(known):
             return
         generated = not secret
         secret = secret or new_secret()

@@ -131,11 +131,9 @@ class LiveGallery:
         snapshot = state.snapshot
         if snapshot.revision >= row.revision:
             return True
-        try:
-            with self._database.read() as connection:
-                changes = faces.changes_since(connection, self._cipher, self._key, snapshot.revision)
-        except Damaged:
-            return False
+        with self._database.read() as connection:
+            self._cipher.check_current(connection)
+            changes = faces.changes_since(connection, self._cipher, self._key, snapshot.revision)
         if not changes or changes[0].revision != snapshot.revision + 1:
             return False
         self._state = None  # If applying them fails halfway, the next request loads afresh.
@@ -179,7 +177,9 @@ class LiveGallery:
         with self._database.snapshot() as connection:
             row = self._same_gallery(galleries.get(connection, self._key))
             vectors = faces.vectors_of_gallery(connection, self._cipher, self._key)
-            samples = strangers.newest(connection, self._cipher, self._key, _MOST_STRANGER_SAMPLES)
+            samples = strangers.newest(
+                connection, self._cipher, self._key, vectors.rows.shape[1], _MOST_STRANGER_SAMPLES
+            )
         recipe, tally = recipe_of(row), _Tally(vectors)
         prior, version = self._prior(row, recipe), row.model_version + 1
         try:

@@ -175,4 +175,8 @@ def _existing_face(service: Service, connection: Connection, caller: Caller, per
 
 
 def _face_info(face: FaceRow) -> FaceInfo:
-    return FaceInfo(id=face.id, created_at=face.created_at, usable=face.has_vector)
+    if face.usable:
+        return FaceInfo(id=face.id, created_at=face.created_at, usable=True)
+    return FaceInfo(
+        id=face.id, created_at=face.created_at, usable=False, reason="unrecognisable" if face.has_vector else "no_face"
+    )

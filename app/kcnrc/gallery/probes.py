@@ -10,7 +10,8 @@ from kcnrc.errors import InvalidInput
 from kcnrc.reasons import Reason
 from kcnrc.vision import quality
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.pipeline import Pipeline, Sighting
+from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline, Sighting
+from kcnrc.vision.recognisability import check_for
 
 
 @dataclass(frozen=True)
@@ -51,26 +52,43 @@ class Reading:
     sighting: Sighting | None = None
 
 
-def read_for_door(sighting: Sighting | None) -> Reading:
-    return _reading(sighting, quality.DOOR.complaint(sighting.face.quality()) if sighting else "no_face")
+def read_for_door(sighting: Sighting | None, pipeline: Pipeline) -> Reading:
+    return _read(sighting, pipeline, for_enrolment=False)
 
 
-def read_for_enrolment(sighting: Sighting | None, pipeline: Pipeline) -> Reading:
-    return _reading(sighting, enrolment_complaint(sighting, pipeline))
+def read_for_enrolment(picture: Picture, pipeline: Pipeline, *, cropped: bool) -> Reading:
+    """If the photo is refused only because it is sideways or upside down, says so."""
+
+    def read(picture: Picture) -> Reading:
+        return _read(pipeline.look(picture, cropped=cropped, rivals_from=LEAST_RIVAL), pipeline, for_enrolment=True)
+
+    reading = read(picture)
+    if reading.complaint in ("no_face", "unrecognisable", "blurred") and any(
+        read(picture.turned(degrees)).complaint is None for degrees in (90, 180, 270)
+    ):
+        return Reading(complaint="not_upright")
+    return reading
 
 
-def enrolment_complaint(sighting: Sighting | None, pipeline: Pipeline) -> Reason | None:
+def face_complaint(sighting: Sighting, *, for_enrolment: bool) -> Reason | None:
+    if for_enrolment and not sighting.has_clear_subject():
+        return "several_faces"
+    return (quality.ENROLMENT if for_enrolment else quality.DOOR).complaint(sighting.face.quality())
+
+
+def is_recognisable(vector: Floats, pipeline: Pipeline, *, for_enrolment: bool) -> bool:
+    check = check_for(pipeline.version)
+    return check is None or bool(check.passes(vector, for_enrolment=for_enrolment))
+
+
+def _read(sighting: Sighting | None, pipeline: Pipeline, *, for_enrolment: bool) -> Reading:
     if sighting is None:
-        return "no_face"
-    return (
-        quality.ENROLMENT.complaint(sighting.face.quality())
-        if pipeline.has_clear_subject(sighting)
-        else "several_faces"
-    )
-
-
-def _reading(sighting: Sighting | None, complaint: Reason | None) -> Reading:
-    return Reading(sighting.face.vector() if sighting and not complaint else None, complaint, sighting)
+        return Reading(complaint="no_face")
+    if complaint := face_complaint(sighting, for_enrolment=for_enrolment):
+        return Reading(None, complaint, sighting)
+    if not is_recognisable(vector := sighting.face.vector(), pipeline, for_enrolment=for_enrolment):
+        return Reading(None, "unrecognisable", sighting)
+    return Reading(vector, None, sighting)
 
 
 def check_length(vector: Floats, expected: int) -> None:
@@ -85,4 +103,4 @@ def read_frames(
     if pipeline is None:
         return [Reading(vector) for vector in upload.unit_vectors()]
     pictures = (upload.picture(index, rotation_degrees) for index in range(len(upload.images)))
-    return [read_for_door(pipeline.look(picture, cropped=cropped)) for picture in pictures]
+    return [read_for_door(pipeline.look(picture, cropped=cropped), pipeline) for picture in pictures]

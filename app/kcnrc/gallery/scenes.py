@@ -30,13 +30,10 @@ class SeenFace:
 def detect(service: Service, caller: Caller, upload: Upload, limit: int) -> list[SeenFace]:
     """Most prominent first."""
     pipeline = _pipeline(service, caller, upload)
-    first = pipeline.look(upload.picture(0, caller.key.rotation), cropped=settings_of(caller.gallery).cropped)
-    if first is None:
-        raise InvalidInput("no_face", ADVICE["no_face"])
-    others = (
-        pipeline.confirm(first.picture, other) for other in first.others[: min(limit or MOST_FACES, MOST_FACES) - 1]
-    )
-    return [SeenFace(first), *(SeenFace(Sighting(face, [], first.picture)) for face in others if face)]
+    picture, cropped = upload.picture(0, caller.key.rotation), settings_of(caller.gallery).cropped
+    if sightings := pipeline.look_at_all(picture, min(limit or MOST_FACES, MOST_FACES), cropped=cropped):
+        return list(map(SeenFace, sightings))
+    raise InvalidInput("no_face", ADVICE["no_face"])
 
 
 def recognise(
@@ -47,7 +44,11 @@ def recognise(
         seen, named = detect(service, caller, upload, limit), set[str]()
         for index in _judged(caller, seen):
             answer = door.decide(
-                service, caller, [read_for_door(seen[index].sighting)], claimed_id, named_already=named
+                service,
+                caller,
+                [read_for_door(seen[index].sighting, _pipeline(service, caller, upload))],
+                claimed_id,
+                named_already=named,
             )
             if answer.person and answer.score and answer.threshold:
                 named.add(answer.person.id)
@@ -63,17 +64,18 @@ def compare(
     """Judges the target's faces against a gallery of the source's face alone, under this gallery's budget."""
     door.check_rate(service, caller.key)
     settings, prior = settings_of(caller.gallery), service.prior(caller.gallery)
-    (known,) = detect(service, caller, source, limit=1)
-    reading = read_for_enrolment(known.sighting, _pipeline(service, caller, source))
-    if reading.vector is None:
+    pipeline = _pipeline(service, caller, source)
+    reading = read_for_enrolment(source.picture(0, caller.key.rotation), pipeline, cropped=settings.cropped)
+    if reading.vector is None or reading.sighting is None:
         raise InvalidInput(reading.complaint or "no_face", f"source_image: {ADVICE[reading.complaint or 'no_face']}")
     lone, census = np.ones(1, np.int64), Census(1, 1, 1)
     model, matcher = Model.fit(Vectors(lone, lone, reading.vector[None]), census, recipe_of(caller.gallery), prior)
     assert matcher
     threshold = Snapshot(model.revision, model, matcher, census, prior).threshold(settings)
     seen = detect(service, caller, target, limit)
+    service.confirmed(caller)
     for index in _judged(caller, seen):
-        probe: Reading = read_for_door(seen[index].sighting)
+        probe: Reading = read_for_door(seen[index].sighting, pipeline)
         verdict = (
             Verdict("low_quality", probe.complaint)
             if probe.vector is None
@@ -84,7 +86,7 @@ def compare(
         if verdict.decision == "match" and verdict.score and threshold:
             seen[index] = SeenFace(seen[index].sighting, margin=_margin(verdict.score, threshold))
             break  # One person is in a picture once.
-    return known, seen
+    return SeenFace(reading.sighting), seen
 
 
 def _judged(caller: Caller, seen: list[SeenFace]) -> range:

@@ -10,13 +10,15 @@ from sqlalchemy import Connection
 from kcnrc.engine.priors import statistics_key
 from kcnrc.engine.thresholds import Prior
 from kcnrc.errors import NotFound, Unavailable
+from kcnrc.gallery import keys
+from kcnrc.gallery.default_weights import DefaultWeights
 from kcnrc.gallery.event_log import EventLog
 from kcnrc.gallery.live import GalleryChanged, LiveGallery
 from kcnrc.gallery.metrics import Metrics
 from kcnrc.gallery.snapshot import recipe_of
 from kcnrc.gallery.throttle import Throttle
 from kcnrc.settings import Settings
-from kcnrc.store import events, galleries
+from kcnrc.store import galleries
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.database import Database
 from kcnrc.store.events import EventRow
@@ -41,7 +43,7 @@ class Caller:
     gallery: GalleryRow
 
     def record(self, connection: Connection, kind: str, person: int | None = None, **detail: Any) -> None:
-        events.add(connection, [EventRow(kind, self.gallery.id, self.key.id, person, detail=detail or None)])
+        keys.record(connection, self.key, EventRow(kind, self.gallery.id, person=person, detail=detail or None))
 
 
 @dataclass
@@ -53,12 +55,12 @@ class Service:
     priors: Mapping[str, Prior]
     events: EventLog
     metrics: Metrics = field(default_factory=Metrics)
-    default_features: str = "sface"
     scrubbed_revisions: dict[int, int] = field(default_factory=dict)  # By gallery.
     _live: dict[tuple[int, str], LiveGallery] = field(default_factory=dict)
     _live_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
+        self.default_weights = DefaultWeights(self.catalogue)
         self.failed_attempts = Throttle(self.settings.failed_attempts_per_minute)
         self.failed_authentications = Throttle(self.settings.failed_authentications_per_minute)
 
@@ -74,7 +76,7 @@ class Service:
                 del self._live[gone]
 
     def features(self, row: GalleryRow) -> str:
-        return row.features or self.default_features
+        return row.features or ("classic" if self.default_weights.missing else "sface")
 
     def pipeline(self, row: GalleryRow) -> Pipeline | None:
         """None for a gallery of the caller's own vectors."""
@@ -90,6 +92,15 @@ class Service:
         """For the gallery's settings, even before it has a face or a model."""
         pipeline = row.pipeline or self.catalogue.version(self.features(row))
         return self.priors.get(statistics_key(pipeline, recipe_of(row)))
+
+    def confirmed(self, caller: Caller) -> Caller:
+        """Checks the key again and reads the gallery afresh, after an upload that may have taken long."""
+        with self.database.read() as connection:
+            keys.confirm(connection, caller.key)
+            latest = self.reread(caller.gallery, connection)
+        if (latest.epoch, self.features(latest)) != (caller.gallery.epoch, self.features(caller.gallery)):
+            raise GalleryChanged
+        return replace(caller, gallery=latest)
 
     def reread(self, row: GalleryRow, connection: Connection | None = None) -> GalleryRow:
         if connection is None:

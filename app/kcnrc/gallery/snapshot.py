@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from kcnrc.engine.matcher import Matcher, Recipe
+from kcnrc.engine.priors import statistics_key
 from kcnrc.engine.thresholds import Census, Prior, threshold
 from kcnrc.gallery.model import Model
 from kcnrc.schemas.galleries import GallerySettings
@@ -25,6 +26,11 @@ def default_recipe(features: str | None) -> Recipe:
 def recipe_of(gallery: GalleryRow) -> Recipe:
     chosen = {name: value for name in vars(_PIXELS_RECIPE) if (value := gallery.settings.get(name)) is not None}
     return replace(default_recipe(gallery.features), **chosen)
+
+
+def scores_alike(first: GalleryRow, second: GalleryRow) -> bool:
+    """Whether a threshold that was set for one's method and parameters means the same for the other's."""
+    return statistics_key("", recipe_of(first)) == statistics_key("", recipe_of(second))
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,21 @@ from threadpoolctl import threadpool_limits
 
 from kcnrc.engine.priors import read_priors
 from kcnrc.errors import Unavailable
-from kcnrc.gallery import erasure, secret, switching
+from kcnrc.gallery import erasure, screening, secret, switching
 from kcnrc.gallery.event_log import EventLog
 from kcnrc.gallery.service import Service
 from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.settings import Settings
 from kcnrc.store import galleries
 from kcnrc.store.galleries import GalleryRow
-from kcnrc.store.keys import DEFAULT_GALLERY
 from kcnrc.store.opening import open_database
+from kcnrc.store.tables import DEFAULT_GALLERY
 from kcnrc.vision.catalogue import Catalogue
 
 log = logging.getLogger(__name__)
 CLASSIC_NOTICE = (
-    "This gallery uses `classic` features, which turn more genuine people away than `sface`. To switch, run "
-    '`kcnrc models pull`, then PATCH /v1/galleries/{id} with {{"features": "sface"}}.'
+    "This gallery uses `classic` features, which turn more genuine people away than `sface`. Run `kcnrc models pull`. "
+    'If `classic` was chosen, then PATCH /v1/galleries/{id} with {{"features": "sface"}}; if not, it changes by itself.'
 )
 
 
@@ -36,7 +36,8 @@ def open_service(settings: Settings) -> Service:
                 galleries.add(connection, DEFAULT_GALLERY, settings=GallerySettings().model_dump())
             rows = galleries.every(connection)
         service = Service(settings, database, cipher, catalogue, priors, EventLog(database))
-        _choose_default_features(service, rows)
+        needed = any(row.features in (None, "sface") or row.next_features == "sface" or row.fell_back for row in rows)
+        service.default_weights.get(download=needed and not settings.offline)
         for row in rows:
             _warm(service, row)
     except BaseException:
@@ -54,20 +55,12 @@ def check_ready(service: Service) -> None:
         service.pipeline(row)
 
 
-def _choose_default_features(service: Service, rows: list[GalleryRow]) -> None:
-    needed = any(row.features in (None, "sface") or row.next_features == "sface" for row in rows)
-    try:
-        service.catalogue.pull("sface", download=needed and not service.settings.offline)
-    except Unavailable as error:
-        if error.code == "weights_missing":
-            service.default_features = "classic"
-        if needed:
-            log.warning("%s", error.detail)
-
-
 def _warm(service: Service, row: GalleryRow) -> None:
     features = service.features(row)
     try:
+        if screening.is_due(row):
+            with service.database.write() as connection:
+                row = screening.screen(connection, service.cipher, service.reread(row, connection))
         if features != "sface":
             service.catalogue.pull(features, download=not service.settings.offline)
         row = switching.follow_upgrade(service, row)

@@ -15,7 +15,8 @@ def add(service: Service, caller: Caller, upload: Upload) -> StrangerSamples:
         matcher = service.live(gallery).ready(gallery, exact_if_small=False).matcher
         if matcher is None:
             raise Conflict("empty_gallery", "Enrol someone before adding strangers' samples.")
-        readings = read_frames(upload, service.pipeline(gallery), cropped=settings_of(gallery).cropped)
+        pipeline, cropped = service.pipeline(gallery), settings_of(gallery).cropped
+        readings = read_frames(upload, pipeline, cropped=cropped, rotation_degrees=caller.key.rotation)
         vectors = [reading.vector for reading in readings if reading.vector is not None]
         if not vectors:
             raise InvalidInput("no_face", "image: none shows a face that the door would judge.")

@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from kcnrc.errors import Conflict, NotFound
-from kcnrc.gallery.enrolment import check_one_person
+from kcnrc.gallery.enrolment import belonging_to
 from kcnrc.gallery.erasure import finish_if_quick
 from kcnrc.gallery.people import check_new_name, existing, remove, undamaged
 from kcnrc.gallery.service import Caller, Service
@@ -53,7 +53,7 @@ def clear(service: Service, caller: Caller, name: str) -> int:
             return 0
         theirs = faces.of_people(connection, [person.key])
         faces.remove(connection, caller.gallery.key, theirs)
-        if _fields(person) == _fields(PersonRow(name)):
+        if caller.key.role == "admin" and _fields(person) == _fields(PersonRow(name)):
             people.remove(connection, person.key)
             caller.record(connection, "person.erased", person.key, faces=len(theirs))
         else:
@@ -104,10 +104,11 @@ def _fields(person: PersonRow) -> dict[str, object]:
 
 def _merge(service: Service, connection: Connection, caller: Caller, person: PersonRow, target: PersonRow) -> None:
     moving, cipher = faces.of_people(connection, [person.key]), service.cipher
-    if _fields(person) not in (_fields(target), _fields(PersonRow(""))) or not all(face.has_vector for face in moving):
-        raise Conflict("cannot_merge", "Merging would drop this subject's standing, fields or unusable faces.")
     vectors = faces.vectors_of_person(connection, cipher, person.key)
-    check_one_person(service, connection, caller.gallery, target, vectors)
+    if _fields(person) not in (_fields(target), _fields(PersonRow(""))) or len(vectors) < len(moving):
+        raise Conflict("cannot_merge", "Merging would drop this subject's standing, fields or unusable faces.")
+    if not all(belonging_to(service, connection, caller.gallery, target, vectors)):
+        raise Conflict("mismatch", "These two subjects' faces are not the same person's.")
     moved = [
         NewFace(face.source_digest, np.array(vector), faces.crop(connection, cipher, face.key), face.id)
         for face, vector in zip(moving, vectors, strict=True)

@@ -2,52 +2,89 @@
 
 import logging
 import time
+from typing import Any
 
 from sqlalchemy import Connection
 
 from kcnrc.arrays import Floats
 from kcnrc.errors import Conflict
+from kcnrc.gallery import screening, trial
 from kcnrc.gallery.probes import read_for_door
 from kcnrc.gallery.service import Service
 from kcnrc.gallery.snapshot import settings_of
 from kcnrc.store import events, faces, galleries, strangers, switching
 from kcnrc.store.events import EventRow
 from kcnrc.store.galleries import GalleryRow
-from kcnrc.vision.catalogue import VECTORS
+from kcnrc.vision.catalogue import BUILT_IN, VECTORS
 from kcnrc.vision.decode import Picture
 
 log = logging.getLogger(__name__)
 _BATCH = 32
 _SLICE_S = 3  # Then the other galleries' background work has its turn.
-_SETTLED = {"next_features": None, "next_pipeline": None, "switch_error": None}
+_FAILED_TRIAL = "tried on this gallery's crops"
+_SETTLED = {"next_features": None, "next_pipeline": None, "next_settings": None, "switch_error": None}
 
 
-def begin(service: Service, connection: Connection, row: GalleryRow, features: str) -> GalleryRow:
-    """Naming the features that are serving cancels a change."""
+def try_first(service: Service, row: GalleryRow, features: str) -> None:
+    """Raises if a model card's features fail on the gallery's own crops."""
+    if features in BUILT_IN or service.catalogue.version(features) in (row.pipeline, row.next_pipeline):
+        return
+    with service.database.read() as connection:
+        crops = trial.sample_crops(connection, service.cipher, row.key)
+    trial.try_features(service.catalogue.pipeline(features), crops, cropped=settings_of(row).cropped)
+
+
+def begin(
+    service: Service, connection: Connection, row: GalleryRow, features: str, settings: dict[str, Any]
+) -> GalleryRow:
+    """`settings` take effect with the features. Naming the features that are serving cancels a change."""
     version = service.catalogue.version(features)
-    if version == row.next_pipeline:
-        return row
-    switching.discard(connection, row.key)
-    if version == row.pipeline:
-        return galleries.change(connection, row.key, **_SETTLED)
+    if version != row.next_pipeline:
+        switching.discard(connection, row.key)
+    if version == (row.pipeline or service.catalogue.version(service.features(row))):
+        return galleries.change(connection, row.key, features=features, settings=row.settings | settings, **_SETTLED)
+    # A threshold means nothing for other features' scores.
+    implied = {"threshold": None} | ({"cropped": True} if features == "pixels" else {})
+    settings = implied | ((row.next_settings or {}) if version == row.next_pipeline else {}) | settings
     if not faces.count(connection, row.key):
-        return _switched(connection, row, features, pipeline=None)
+        return _switched(connection, row, features, None, settings)
     if features == VECTORS or switching.faces_without_crops(connection, row.key) or not settings_of(row).store_crops:
         detail = "features: these faces cannot be embedded again without their crops; enrol them in a new gallery."
         raise Conflict("no_crops", detail)
-    return galleries.change(connection, row.key, next_features=features, next_pipeline=version, switch_error=None)
+    return galleries.change(
+        connection, row.key, next_features=features, next_pipeline=version, next_settings=settings, switch_error=None
+    )
 
 
 def follow_upgrade(service: Service, row: GalleryRow) -> GalleryRow:
     """At start-up: begins a change if this release, or an edited model card, makes other vectors than the stored."""
     features = row.next_features or row.features
     if not features or (row.next_pipeline or row.pipeline) in (None, service.catalogue.version(features)):
+        if row.switch_error and _FAILED_TRIAL in row.switch_error:  # The card has been put right.
+            with service.database.write() as connection:
+                return galleries.change(connection, row.key, switch_error=None)
         return row
-    with service.database.write() as connection:
-        try:
-            return begin(service, connection, service.reread(row, connection), features)
-        except Conflict as error:
-            return galleries.change(connection, row.key, switch_error=error.detail)
+    return _begin_unasked(service, row, features)
+
+
+def end_fallback(service: Service, row: GalleryRow) -> None:
+    """Moves a gallery that only fell back to `classic` to `sface`, once the weights are there."""
+    if row.fell_back and not service.default_weights.missing:
+        _begin_unasked(service, row, "sface")
+
+
+def _begin_unasked(service: Service, row: GalleryRow, features: str) -> GalleryRow:
+    try:
+        try_first(service, row, features)
+        with service.database.write() as connection:
+            latest = service.reread(row, connection)
+            if (latest.epoch, latest.next_pipeline, latest.fell_back) != (row.epoch, row.next_pipeline, row.fell_back):
+                return latest
+            return begin(service, connection, galleries.change(connection, row.key, fell_back=False), features, {})
+    except Conflict as error:
+        log.error("Gallery %s cannot change to %s: %s", row.id, features, error.detail)
+        with service.database.write() as connection:
+            return galleries.change(connection, row.key, fell_back=False, switch_error=error.detail)
 
 
 def advance(service: Service, row: GalleryRow) -> None:
@@ -68,7 +105,10 @@ def advance(service: Service, row: GalleryRow) -> None:
             if switching.waiting(connection, row.key, 1, after):
                 continue
             lost = switching.swap_in(connection, row.key)
-            latest = _switched(connection, latest, row.next_features, row.next_pipeline)
+            latest = _switched(
+                connection, latest, row.next_features, row.next_pipeline, latest.next_settings or {"threshold": None}
+            )
+            latest = screening.screen(connection, service.cipher, latest)
             if lost:
                 error = f"{lost} faces were not found again in their crops and have `usable` false; enrol other photos."
                 latest = galleries.change(connection, row.key, switch_error=error)
@@ -83,11 +123,13 @@ def _embedded(service: Service, row: GalleryRow, crop: bytes | None) -> Floats |
     if crop is None or row.next_features is None:
         return None
     pipeline = service.catalogue.pipeline(row.next_features)
-    return read_for_door(pipeline.look(Picture(crop), cropped=settings_of(row).cropped)).vector
+    return read_for_door(pipeline.look(Picture(crop), cropped=settings_of(row).cropped), pipeline).vector
 
 
-def _switched(connection: Connection, row: GalleryRow, features: str, pipeline: str | None) -> GalleryRow:
+def _switched(
+    connection: Connection, row: GalleryRow, features: str, pipeline: str | None, settings: dict[str, Any]
+) -> GalleryRow:
     strangers.remove_all(connection, row.key)
     galleries.drop_model(connection, row.key)
-    epoch = galleries.new_epoch()
-    return galleries.change(connection, row.key, features=features, pipeline=pipeline, epoch=epoch, **_SETTLED)
+    new = {"features": features, "pipeline": pipeline, "settings": row.settings | settings}
+    return galleries.change(connection, row.key, epoch=galleries.new_epoch(), **new, **_SETTLED)

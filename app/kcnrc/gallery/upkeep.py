@@ -46,6 +46,7 @@ class Upkeep:
             yield
         finally:
             self._stopping.set()
+            self._service.default_weights.stop()
             for thread in threads:
                 thread.join(timeout=5)  # A long fit can be dropped; it is stored whole or not at all.
             self._try(self._service.events.flush)
@@ -108,6 +109,7 @@ class Upkeep:
                 if granted:
                     snapshot = live.refit(row)
         erasure.finish(self._service, row, snapshot)
+        switching.end_fallback(self._service, row)
         if row.next_features:
             with self._lease(row, timedelta(seconds=20)) as granted:
                 if granted:

@@ -6,9 +6,10 @@ import secrets
 from sqlalchemy import Connection
 
 from kcnrc.errors import Conflict, NotFound
+from kcnrc.gallery import keys
 from kcnrc.gallery.service import Service
 from kcnrc.schemas.events import IssuedWebhook, NewWebhook, Webhook
-from kcnrc.store import events, webhooks
+from kcnrc.store import webhooks
 from kcnrc.store.events import EventRow
 from kcnrc.store.keys import KeyRow
 from kcnrc.store.webhooks import WebhookRow
@@ -25,7 +26,7 @@ def create(service: Service, key: KeyRow, fields: NewWebhook) -> IssuedWebhook:
         webhook_id = webhooks.add(
             connection, service.cipher, str(fields.url), secret, types=fields.types, galleries=fields.galleries
         )
-        events.add(connection, [EventRow("webhook.created", key_id=key.id, detail={"webhook_id": webhook_id})])
+        keys.record(connection, key, EventRow("webhook.created", detail={"webhook_id": webhook_id}))
         return IssuedWebhook(**vars(_existing(service, connection, webhook_id)), waiting=0)
 
 
@@ -44,8 +45,16 @@ def delete(service: Service, key: KeyRow, webhook_id: str) -> Webhook:
         row = _existing(service, connection, webhook_id)
         deleted = _described(connection, row)
         webhooks.remove(connection, row.key)
-        events.add(connection, [EventRow("webhook.deleted", key_id=key.id, detail={"webhook_id": row.id})])
+        keys.record(connection, key, EventRow("webhook.deleted", detail={"webhook_id": row.id}))
     return deleted
+
+
+def leave_gallery(service: Service, connection: Connection, gallery_id: str) -> None:
+    """Queues a deleted gallery's last events, and takes it from the webhooks that name it."""
+    for row in webhooks.every(connection, service.cipher):
+        if row.galleries and gallery_id in row.galleries:
+            webhooks.queue_new_events(connection, row)
+            webhooks.limit_to(connection, row.key, [other for other in row.galleries if other != gallery_id])
 
 
 def _existing(service: Service, connection: Connection, webhook_id: str) -> WebhookRow:

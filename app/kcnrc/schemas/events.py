@@ -19,6 +19,7 @@ EventType = Literal[
     "person.erased",
     "person.exported",
     "face.erased",
+    "face.flagged",
     "strangers.added",
     "strangers.erased",
     "gallery.created",

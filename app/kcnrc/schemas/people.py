@@ -25,7 +25,7 @@ class PersonFields(Input):
 class EnrolFields(PersonFields):
     person_id: Identifier = Field(examples=["e1042"])
     allow_lookalike: bool = Field(default=False, description="Enrol a face that matches someone else.")
-    allow_mismatch: bool = Field(default=False, description="Enrol a face unlike this person's others.")
+    allow_mismatch: bool = Field(default=False, description="Enrol a face unlike this person's others; admin only.")
     dry_run: bool = Field(default=False, description="Make every check, and store nothing.")
 
 
@@ -42,7 +42,10 @@ class Restriction(Input):
 class FaceInfo(BaseModel):
     id: str
     created_at: datetime
-    usable: bool = Field(description="False if a change of features could not find the face in its crop.")
+    usable: bool = Field(description="False if it is stored, but left out of matching.")
+    reason: Literal["unrecognisable", "no_face"] | None = Field(
+        default=None, description="Why it is not usable. `no_face`: new features could not use its crop."
+    )
 
 
 class Person(BaseModel):
@@ -69,11 +72,13 @@ class EnrolledFace(BaseModel):
     id: str | None = Field(description="Null only for a new face in a dry run.")
     index: int = Field(description="The image's place in the request.")
     new: bool = Field(description="False if this person already had this image.")
+    box: list[int] | None = Field(default=None, description="The face that was used, if the image is new.")
+    faces_found: int | None = Field(default=None, description="In the image, if it is new.")
 
 
 class Rejection(BaseModel):
     index: int
-    reason: Reason | Literal["empty_image", "unreadable_image"]
+    reason: Reason | Literal["empty_image", "unreadable_image", "mismatch"]
     detail: str
 
 

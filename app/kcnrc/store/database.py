@@ -15,7 +15,7 @@ from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, make
 from kcnrc.errors import Conflict, InvalidInput, Unavailable
 
 log = logging.getLogger(__name__)
-SCHEMA_REVISION = "1"  # The newest migration.
+SCHEMA_REVISION = "2"  # The newest migration.
 _SERVICE_NAME = "kcnrc serve"
 _WAIT_S = 15
 _SQLITE_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")

@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, Select, delete, func, insert, select
+from sqlalchemy import Connection, RowMapping, Select, delete, exists, func, insert, select
 
-from kcnrc.store.tables import events, keys, now
+from kcnrc.store.tables import DEFAULT_GALLERY, events, galleries, keys, now
 
 _INSERT = insert(events)
+# An id is used again when a gallery is made anew. `default` is only ever emptied.
+_OF_A_NAMESAKE = exists().where(
+    galleries.c.id == events.c.gallery, galleries.c.id != DEFAULT_GALLERY, galleries.c.created_at > events.c.time
+)
 _WITH_KEY_NAMES = select(events, keys.c.name.label("key_name")).outerjoin(keys, keys.c.id == events.c.key_id)
 
 
@@ -56,6 +60,7 @@ class Selection:
         return statement.where(
             *(events.c[name] == value for name, value in self.equal.items()),
             *(column.in_(values) for column, values in among if values is not None),
+            *([] if self.galleries is None else [~_OF_A_NAMESAKE]),
             *([events.c.time >= self.since] if self.since else []),
             *([events.c.time < self.until] if self.until else []),
         )

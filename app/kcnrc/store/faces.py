@@ -18,10 +18,11 @@ log = logging.getLogger(__name__)
 _BATCH = 5000
 _VECTOR_TYPE = np.dtype("<f4")
 _DESCRIBE: Select[*tuple[Any, ...]] = select(
-    *faces.c["key", "id", "person", "source_digest", "created_at"], faces.c.vector.is_not(None)
+    *faces.c["key", "id", "person", "source_digest", "created_at", "unrecognisable"], faces.c.vector.is_not(None)
 )
 _OF_PEOPLE = _DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key)
-_VECTORS = select(*faces.c["key", "person", "vector"]).where(faces.c.vector.is_not(None)).order_by(faces.c.key)
+_USABLE = faces.c.vector.is_not(None) & ~faces.c.unrecognisable
+_VECTORS = select(*faces.c["key", "person", "vector"]).where(_USABLE).order_by(faces.c.key)
 _INSERT = insert(faces).returning(faces.c.key)
 _ADVANCE = (
     update(galleries)
@@ -44,7 +45,12 @@ class FaceRow:
     person: int
     source_digest: bytes
     created_at: datetime
+    unrecognisable: bool
     has_vector: bool
+
+    @property
+    def usable(self) -> bool:
+        return self.has_vector and not self.unrecognisable
 
 
 @dataclass(frozen=True)
@@ -101,10 +107,15 @@ def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: 
 def remove(connection: Connection, gallery: int, gone: Sequence[FaceRow]) -> None:
     if gone:
         connection.execute(delete(faces).where(faces.c.key == bindparam("gone")), [{"gone": f.key} for f in gone])
-        # A face without a vector was never counted to its person.
-        _log(connection, gallery, [(face.key, face.person if face.has_vector else 0) for face in gone], added=False)
+        # An unusable face is not counted to its person.
+        _log(connection, gallery, [(face.key, face.person if face.usable else 0) for face in gone], added=False)
         erased = update(galleries).where(galleries.c.key == gallery)
         connection.execute(erased.values(erased_revision=galleries.c.revision))
+
+
+def flag_unrecognisable(connection: Connection, gallery: int, flagged: Sequence[FaceRow]) -> None:
+    connection.execute(update(faces).where(faces.c.key.in_([face.key for face in flagged])).values(unrecognisable=True))
+    _log(connection, gallery, [(face.key, face.person) for face in flagged], added=False)
 
 
 def note_change(connection: Connection, gallery: int) -> None:
@@ -113,8 +124,13 @@ def note_change(connection: Connection, gallery: int) -> None:
 
 
 def crop(connection: Connection, cipher: Cipher, face: int) -> bytes | None:
-    sealed = connection.scalar(select(crops.c.jpeg).where(crops.c.face == face))
-    return None if sealed is None else cipher.open(sealed, crop_context(face))
+    """None if there is none, or it is damaged."""
+    return _readable(cipher, connection.scalar(select(crops.c.jpeg).where(crops.c.face == face)), crop_context(face))
+
+
+def vector(connection: Connection, cipher: Cipher, face: FaceRow) -> Floats | None:
+    """None if there is none, or it is damaged."""
+    return open_vector(cipher, connection.scalar(select(faces.c.vector).where(faces.c.key == face.key)), face.person)
 
 
 def remove_crops(connection: Connection, gallery: int) -> None:
@@ -127,7 +143,7 @@ def count(connection: Connection, gallery: int) -> int:
 
 def vectors_of_person(connection: Connection, cipher: Cipher, person: int) -> list[Floats]:
     rows = connection.execute(_VECTORS.where(faces.c.person == person))
-    return [open_vector(cipher, row.vector, person) for row in rows]
+    return [found for row in rows if (found := open_vector(cipher, row.vector, person)) is not None]
 
 
 def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> Vectors:
@@ -138,10 +154,8 @@ def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> 
     while batch := connection.execute(statement.where(faces.c.key > after)).all():
         after, opened = batch[-1].key, []
         for key, person, sealed in batch:
-            try:
-                opened.append((key, person, cipher.open(sealed, vector_context(person))))
-            except Damaged:
-                log.error("The stored face with key %d is damaged and is left out; enrol it again.", key)
+            if readable := _readable(cipher, sealed, vector_context(person)):
+                opened.append((key, person, readable))
         if opened:
             batch_keys, batch_owners, plain = zip(*opened, strict=True)
             block = np.frombuffer(b"".join(plain), _VECTOR_TYPE).reshape(len(opened), -1)
@@ -153,7 +167,7 @@ def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> 
 
 def changes_since(connection: Connection, cipher: Cipher, gallery: int, revision: int) -> list[Change]:
     return [
-        Change(revision, face, person, added, open_vector(cipher, sealed, person) if added and sealed else None)
+        Change(revision, face, person, added, open_vector(cipher, sealed, person) if added else None)
         for revision, face, person, added, sealed in connection.execute(
             _CHANGES, {"gallery": gallery, "revision": revision}
         )
@@ -164,8 +178,18 @@ def seal_vector(cipher: Cipher, vector: Floats, person: int) -> bytes:
     return cipher.seal(vector.astype(_VECTOR_TYPE).tobytes(), vector_context(person))
 
 
-def open_vector(cipher: Cipher, sealed: bytes, person: int) -> Floats:
-    return np.frombuffer(cipher.open(sealed, vector_context(person)), _VECTOR_TYPE)
+def open_vector(cipher: Cipher, sealed: bytes | None, person: int) -> Floats | None:
+    plain = _readable(cipher, sealed, vector_context(person))
+    return None if plain is None else np.frombuffer(plain, _VECTOR_TYPE)
+
+
+def _readable(cipher: Cipher, sealed: bytes | None, context: bytes) -> bytes | None:
+    """Treats a damaged value as missing, so that it blocks neither the others nor its own repair."""
+    try:
+        return None if sealed is None else cipher.open(sealed, context)
+    except Damaged:
+        log.error("A stored %s is damaged and is left out; enrol the photo again.", context.split()[0].decode())
+        return None
 
 
 def vector_context(person: int) -> bytes:

@@ -29,6 +29,9 @@ class GalleryRow:
     erased_revision: int
     leased_until: datetime | None
     created_at: datetime
+    next_settings: dict[str, Any] | None
+    fell_back: bool
+    screened: int
 
 
 def new_epoch() -> str:

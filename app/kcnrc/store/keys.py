@@ -9,14 +9,15 @@ from typing import Any
 from sqlalchemy import Connection, Text, bindparam, func, insert, select, update
 
 from kcnrc.store.galleries import GalleryRow
-from kcnrc.store.tables import galleries, keys, now
+from kcnrc.store.tables import DEFAULT_GALLERY, galleries, keys, now
 
-DEFAULT_GALLERY = "default"
 _AUTHENTICATE = (
     select(keys, galleries)
     .outerjoin(galleries, galleries.c.id == func.coalesce(bindparam("gallery", type_=Text), keys.c.home_gallery))
     .where(keys.c.digest == bindparam("digest"), keys.c.revoked_at.is_(None))
 )
+
+_STILL_VALID = select(keys.c.key).where(keys.c.key == bindparam("key"), keys.c.revoked_at.is_(None))
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ def authenticate(
     return KeyRow(*list(key)), None if gallery[0] is None else GalleryRow(*list(gallery))
 
 
+def is_revoked(connection: Connection, key: int) -> bool:
+    return connection.scalar(_STILL_VALID, {"key": key}) is None
+
+
 def every(connection: Connection) -> list[KeyRow]:
     return [KeyRow(**row) for row in connection.execute(select(keys).order_by(keys.c.key)).mappings()]
 
@@ -60,6 +65,10 @@ def add(connection: Connection, secret: str, *, galleries: list[str] | None = No
         id=secrets.token_hex(8), digest=digest_of(secret), galleries=galleries, home_gallery=home, **values
     )
     return KeyRow(**connection.execute(statement.returning(keys)).mappings().one())
+
+
+def limit_to(connection: Connection, key: int, gallery_ids: list[str]) -> None:
+    connection.execute(update(keys).where(keys.c.key == key).values(galleries=gallery_ids))
 
 
 def revoke(connection: Connection, key: int) -> KeyRow:

@@ -28,6 +28,8 @@ def count(connection: Connection, gallery: int) -> int:
     return connection.execute(select(func.count()).where(strangers.c.gallery == gallery)).scalar_one()
 
 
-def newest(connection: Connection, cipher: Cipher, gallery: int, most: int) -> Floats:
+def newest(connection: Connection, cipher: Cipher, gallery: int, length: int, most: int) -> Floats:
+    """Those of that length: a `vectors` gallery that was emptied may have been filled with another kind."""
     statement = select(strangers.c.vector).where(strangers.c.gallery == gallery).order_by(strangers.c.key.desc())
-    return np.array([faces.open_vector(cipher, one, NOBODY) for one in connection.scalars(statement.limit(most))])
+    found = (faces.open_vector(cipher, one, NOBODY) for one in connection.scalars(statement.limit(most)))
+    return np.array([vector for vector in found if vector is not None and len(vector) == length])

@@ -36,7 +36,7 @@ def swap_in(connection: Connection, gallery: int) -> int:
     """Returns how many faces are left without a vector."""
     mine = faces.c.gallery == gallery
     theirs = select(next_vectors.c.vector).where(next_vectors.c.face == faces.c.key).scalar_subquery()
-    connection.execute(update(faces).where(mine).values(vector=theirs))
+    connection.execute(update(faces).where(mine).values(vector=theirs, unrecognisable=False))
     discard(connection, gallery)
     return connection.execute(select(func.count()).where(mine, faces.c.vector.is_(None))).scalar_one()
 

@@ -20,8 +20,10 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
+DEFAULT_GALLERY = "default"
 metadata = MetaData()
 _Key = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only in an INTEGER column.
 
@@ -70,6 +72,9 @@ galleries = _numbered(
     _required("erased_revision", BigInteger, default=0),
     Column("leased_until", UtcDateTime),  # While one replica does the gallery's background work.
     _required("created_at", UtcDateTime, default=now),
+    Column("next_settings", JSON(none_as_null=True)),  # Those that belong to the next features.
+    _required("fell_back", Boolean, server_default=false()),  # To `classic`, only because the weights were missing.
+    _required("screened", Integer, server_default="0"),  # The version of the check that its faces have passed.
 )
 
 people = _numbered(
@@ -95,6 +100,7 @@ faces = _numbered(
     _required("source_digest", LargeBinary),
     Column("vector", LargeBinary),  # Sealed. Null if the gallery's features found no face in the crop.
     _required("created_at", UtcDateTime, default=now),
+    _required("unrecognisable", Boolean, server_default=false()),  # It stays stored, but out of the dictionary.
     Index("ix_faces_gallery", "gallery", "key"),
 )
 

@@ -74,6 +74,10 @@ def add(connection: Connection, cipher: Cipher, url: str, secret: str, **values:
     return webhook_id
 
 
+def limit_to(connection: Connection, key: int, gallery_ids: list[str]) -> None:
+    _change(connection, key, galleries=gallery_ids)
+
+
 def remove(connection: Connection, key: int) -> None:
     connection.execute(delete(webhooks).where(webhooks.c.key == key))
 

@@ -1,7 +1,7 @@
 """OpenCV's Viola-Jones cascade, which ships inside its wheel and so needs no download."""
 
+import math
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -9,9 +9,11 @@ import numpy as np
 
 from kcnrc.arrays import Floats, Pixels
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.geometry import Detection, shrunk, typical_landmarks
+from kcnrc.vision.geometry import Detection, typical_landmarks
+from kcnrc.vision.search import Scan, finer_scans, scaled_region
 
-_SEARCHES = ((320, 36), (960, 20))  # Long side and smallest face, in pixels.
+_FIRST_SCAN_PX, _FIRST_SCAN_FACE_PX = 320, 36  # The picture's long side, and the smallest face looked for.
+_WINDOW_PX = 20
 _BORDER = 0.15  # The cascade wants room around a face, and finds more with repeated edges than with black.
 _CLOSE_UP_FACE_PX, _CLOSE_UP_PX = 56, 96
 _MIN_CLOSE_UP_HITS = 12
@@ -21,16 +23,22 @@ class Cascade:
     def __init__(self) -> None:
         self._local = threading.local()  # A classifier keeps scratch state.
 
-    def searches(self, picture: Picture) -> Iterator[list[Detection]]:
-        """The faces found by each search in turn, likeliest scale first."""
-        for side_px, smallest_px in _SEARCHES:
-            pixels, scale = picture.pixels(side_px)
-            shrink = min(1.0, side_px / max(pixels.shape[:2]))
-            grey = cv2.cvtColor(shrunk(pixels, shrink), cv2.COLOR_RGB2GRAY)
-            border = int(_BORDER * min(*grey.shape, 320))
-            canvas = cv2.copyMakeBorder(grey, border, border, border, border, cv2.BORDER_REPLICATE)
-            boxes = self._hits(canvas, step=1.15, neighbours=2, sides_px=(smallest_px, max(canvas.shape)))
-            yield [_detection(box).moved(1 / (shrink * scale), -border) for box in boxes]
+    def scans(self, size: tuple[int, int]) -> list[Scan]:
+        whole = min(1.0, _FIRST_SCAN_PX / max(size))
+        found_from_px = 1.2 * _FIRST_SCAN_FACE_PX / whole
+        return [Scan(whole), *finer_scans(size, found_from_px, _WINDOW_PX)]
+
+    def search(self, picture: Picture, scan: Scan, region: Floats) -> list[Detection]:
+        small, corner = scaled_region(picture, scan.scale, region)
+        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+        border = int(_BORDER * min(*grey.shape, 320))
+        canvas = cv2.copyMakeBorder(grey, border, border, border, border, cv2.BORDER_REPLICATE)
+        if math.isinf(scan.adds_faces_up_to_px):
+            sides_px = _FIRST_SCAN_FACE_PX, max(canvas.shape)
+        else:
+            sides_px = _WINDOW_PX, int(1.5 * scan.adds_faces_up_to_px * scan.scale)
+        boxes = self._hits(canvas, step=1.15, neighbours=2, sides_px=sides_px)
+        return [_detection(box, confidence=0.0).moved(1 / scan.scale, corner - border) for box in boxes]
 
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None:
         """The mean of a fine search's many hits on the face and its mirror image, or None if they are few."""
@@ -46,7 +54,7 @@ class Cascade:
         hits = np.vstack([plain, mirrored])
         if len(hits) < _MIN_CLOSE_UP_HITS:
             return None
-        return _detection(hits.mean(axis=0)).moved(1 / scale, -shift * scale)
+        return _detection(hits.mean(axis=0), confidence=1.0).moved(1 / scale, -shift * scale)
 
     def _hits(self, grey: Pixels, *, step: float, neighbours: int, sides_px: tuple[int, int]) -> Floats:
         if not hasattr(self._local, "classifier"):
@@ -57,5 +65,5 @@ class Cascade:
         return np.array(sorted(map(tuple, boxes)), dtype=float).reshape(-1, 4)
 
 
-def _detection(box: Floats) -> Detection:
-    return Detection(box, typical_landmarks(box), confidence=1.0)
+def _detection(box: Floats, confidence: float) -> Detection:
+    return Detection(box, typical_landmarks(box), confidence)

@@ -21,6 +21,7 @@ _NETWORK_VERSION = 1
 _WEIGHT_FREE_VERSION = 1
 _DESCRIPTORS = {"classic": gradient_descriptor, "pixels": pixel_descriptor}
 VECTORS = "vectors"
+BUILT_IN = ("sface", VECTORS, *_DESCRIPTORS)
 
 
 class Catalogue:

@@ -32,6 +32,22 @@ class Detection:
     def side(self) -> float:
         return float(np.sqrt(self.box[2] * self.box[3]))
 
+    @property
+    def tilt_degrees(self) -> float:
+        """Clockwise from upright, from -180 to 180."""
+        transform = similarity_transform(TEMPLATE, self.landmarks)
+        return float(np.degrees(np.arctan2(transform[1, 0], transform[0, 0])))
+
+    def mirrored(self, picture_width: int) -> Self:
+        x, y, width, height = self.box
+        landmarks = (self.landmarks * (-1, 1) + (picture_width - 1, 0))[[1, 0, 2, 4, 3]]
+        return replace(self, box=np.array([picture_width - x - width, y, width, height]), landmarks=landmarks)
+
+    def tilted(self, degrees: float) -> Self:
+        """The same box, with the landmarks turned clockwise about their middle."""
+        turn = np.asarray(cv2.getRotationMatrix2D(tuple(self.landmarks.mean(axis=0)), -degrees, 1), float)
+        return replace(self, landmarks=transformed(self.landmarks, turn))
+
     def moved(self, scale: float, shift: Floats | float = 0.0) -> Self:
         """The same face after its picture is shifted, then scaled."""
         box = np.concatenate([self.box[:2] + shift, self.box[2:]]) * scale
@@ -42,6 +58,15 @@ def prominence(face: Detection, picture_size: tuple[int, int]) -> float:
     """Grows with a face's size and falls with its distance from the picture's centre."""
     off_centre = np.linalg.norm(face.centre - np.divide(picture_size, 2)) / np.hypot(*picture_size)
     return face.side * float(np.exp(-((off_centre / _OFF_CENTRE_SPREAD) ** 2)))
+
+
+def where_prominent(side_px: float, least_prominence: float, picture_size: tuple[int, int]) -> Floats | None:
+    """The box that holds every face of up to `side_px` with more than that prominence, or None if there can be none."""
+    if side_px <= least_prominence:
+        return None
+    spreads = np.sqrt(np.log(side_px / max(least_prominence, 1e-9)))
+    reach = np.minimum(spreads * _OFF_CENTRE_SPREAD * np.hypot(*picture_size) + side_px, np.divide(picture_size, 2))
+    return np.concatenate([np.divide(picture_size, 2) - reach, 2 * reach])
 
 
 def similarity_transform(source: Floats, target: Floats) -> Floats:

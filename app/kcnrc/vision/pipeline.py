@@ -1,6 +1,6 @@
 """A picture to its faces: detect, confirm, measure, embed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -9,20 +9,24 @@ import numpy as np
 
 from kcnrc.arrays import Floats, Pixels
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.geometry import Detection, aligned, prominence, surroundings, typical_landmarks
+from kcnrc.vision.geometry import Detection, aligned, prominence, surroundings, typical_landmarks, where_prominent
 from kcnrc.vision.quality import Quality, measure
+from kcnrc.vision.search import Scan
 
 Embedder = Callable[[Pixels, Detection], Floats]
 _CROP_FACE_PX = 128  # The face's width in its crop; the networks see about 90.
 _ENOUGH_FACE_PX = 88  # A smaller face is worth decoding the picture again, larger.
-_CLEAR_SUBJECT = 1.3  # Times the runner-up's prominence.
+# A rival for being a photo's subject has this share of the subject's prominence: less if the subject is off centre.
+_RIVAL_OF_CENTRED, LEAST_RIVAL = 0.6, 0.3
 # Every quality bar refuses a face this small, so it is passed on unconfirmed: "too small" says more than "no face".
 _HOPELESS_PX = 30
-_MOST_FALSE_ALARMS = 8
+_SURE = 0.8  # A closer look confirms 96% of the detections with this confidence, and all from 0.9.
+_MOST_CLOSER_LOOKS = 24
 
 
 class Detector(Protocol):
-    def searches(self, picture: Picture) -> Iterator[list[Detection]]: ...
+    def scans(self, size: tuple[int, int]) -> list[Scan]: ...
+    def search(self, picture: Picture, scan: Scan, region: Floats) -> list[Detection]: ...
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None: ...
 
 
@@ -38,7 +42,7 @@ class Face:
 
     def quality(self) -> Quality:
         grey = cv2.cvtColor(self.crop, cv2.COLOR_RGB2GRAY)
-        return measure(aligned(grey, self.in_crop.landmarks), self.in_picture.landmarks)
+        return measure(aligned(grey, self.in_crop.landmarks), self.in_picture)
 
     def crop_jpeg(self) -> bytes:
         bgr = cv2.cvtColor(self.crop, cv2.COLOR_RGB2BGR)
@@ -50,13 +54,20 @@ class Sighting:
     """A picture's most prominent face, and the others that were detected."""
 
     face: Face
-    others: list[Detection]  # Most prominent first; not yet confirmed.
-    picture: Picture
+    others: list[Detection]  # Most prominent first, with rough landmarks.
+    picture_size: tuple[int, int]
+
+    def has_clear_subject(self) -> bool:
+        """Needs a search for rivals from `LEAST_RIVAL` on."""
+        subject, size = self.face.in_picture, self.picture_size
+        centrality = prominence(subject, size) / subject.side
+        rival = max(_RIVAL_OF_CENTRED * centrality, LEAST_RIVAL) * prominence(subject, size)
+        return all(prominence(other, size) < rival for other in self.others)
 
     def box(self) -> list[int]:
         """In whole pixels, inside the picture."""
         box = self.face.in_picture.box
-        corners = np.clip([box[:2], box[:2] + box[2:]], 0, self.picture.size).round().astype(int)
+        corners = np.clip([box[:2], box[:2] + box[2:]], 0, self.picture_size).round().astype(int)
         return [*corners[0].tolist(), *(corners[1] - corners[0]).tolist()]
 
 
@@ -67,28 +78,67 @@ class Pipeline:
     embedder: Embedder
     needs_landmarks: bool
 
-    def look(self, picture: Picture, *, cropped: bool = False) -> Sighting | None:
-        """With `cropped` the picture is itself a face, and is searched only to place landmarks."""
-        if self.needs_landmarks or not cropped:
-            for found in self.detector.searches(picture):
-                found.sort(key=lambda face: -prominence(face, picture.size))
-                for rank, detection in enumerate(found[:_MOST_FALSE_ALARMS]):
-                    if face := self.confirm(picture, detection):
-                        return Sighting(face, found[rank + 1 :], picture)
+    def look(self, picture: Picture, *, cropped: bool = False, rivals_from: float = 1.0) -> Sighting | None:
+        """Finds the most prominent face, and every face with at least `rivals_from` times its prominence.
+
+        Lesser faces are listed only if they turn up on the way. With `cropped` the picture is itself a face, and is
+        searched only to place landmarks.
+        """
+        with picture.decoded():
+            return self._look(picture, cropped, rivals_from)
+
+    def look_at_all(self, picture: Picture, most: int, *, cropped: bool = False) -> list[Sighting]:
+        """Every face, most prominent first."""
+        with picture.decoded():
+            first = self._look(picture, cropped, rivals_from=0 if most > 1 else 1)
+            if first is None:
+                return []
+            others = (self.confirm(picture, other) for other in first.others[: most - 1])
+            return [first, *(Sighting(face, [], picture.size) for face in others if face)]
+
+    def _look(self, picture: Picture, cropped: bool, rivals_from: float) -> Sighting | None:
+        picture.pixels()  # Which gives it its size.
+        if (self.needs_landmarks or not cropped) and (sighting := self._search(picture, rivals_from)):
+            return sighting
         if max(picture.size) < _HOPELESS_PX:
-            return Sighting(self.whole(picture), [], picture)
+            return Sighting(self.whole(picture), [], picture.size)
         if not cropped:
             return None
         whole = self.whole(picture)
         # A network fed guessed landmarks gives different people much the same vector.
         face = self.confirm(picture, whole.in_picture) if self.needs_landmarks else whole
-        return Sighting(face, [], picture) if face else None
+        return Sighting(face, [], picture.size) if face else None
 
-    def has_clear_subject(self, sighting: Sighting) -> bool:
-        size = sighting.picture.size
-        bar = prominence(sighting.face.in_picture, size) / _CLEAR_SUBJECT
-        rivals = (other for other in sighting.others if prominence(other, size) > bar)
-        return not any(self.confirm(sighting.picture, rival) for rival in rivals)
+    def _search(self, picture: Picture, rivals_from: float) -> Sighting | None:
+        subject: Face | None = None
+        others: list[Detection] = []
+        highest, false_alarms = 0.0, 0
+
+        def rank(detection: Detection) -> float:
+            return prominence(detection, picture.size)
+
+        for scan in self.detector.scans(picture.size):
+            region = where_prominent(scan.adds_faces_up_to_px, rivals_from * highest, picture.size)
+            if region is None:
+                continue
+            known = [subject.in_picture, *others] if subject else others
+            others += _apart_from(known, self.detector.search(picture, scan, region))
+            others.sort(key=rank, reverse=True)
+            while others and rank(others[0]) > highest:
+                if face := self.confirm(picture, others.pop(0)):
+                    others += [subject.in_picture] if subject else []
+                    subject, highest = face, rank(face.in_picture)
+                    break
+                if (false_alarms := false_alarms + 1) > _MOST_CLOSER_LOOKS:
+                    return None
+        if subject is None:
+            return None
+        others = sorted(_apart_from([subject.in_picture], others), key=rank, reverse=True)
+        doubtful = [other for other in others if other.confidence < _SURE and other.side >= _HOPELESS_PX]
+        confirmed = {id(other) for other in doubtful[:_MOST_CLOSER_LOOKS] if self.confirm(picture, other)}
+        return Sighting(
+            subject, [one for one in others if one.confidence >= _SURE or id(one) in confirmed], picture.size
+        )
 
     def confirm(self, picture: Picture, detection: Detection) -> Face | None:
         pixels, scale = picture.pixels(max(picture.size) * _ENOUGH_FACE_PX / detection.side)
@@ -100,11 +150,23 @@ class Pipeline:
             in_crop = replace(rough, landmarks=typical_landmarks(rough.box))
         zoom = detection.side / rough.side
         in_picture = in_crop.moved(zoom, detection.box[:2] / zoom - rough.box[:2])
-        return Face(in_picture, crop, in_crop, self.embedder)
+        return Face(in_picture, crop.copy(), in_crop, self.embedder)
 
     def whole(self, picture: Picture) -> Face:
         pixels, scale = picture.pixels()
         box = np.array([0.0, 0.0, *picture.size])
         whole = Detection(box, typical_landmarks(box), confidence=0.0)
         crop, in_crop = surroundings(pixels, whole.moved(scale), face_px=_CROP_FACE_PX)
-        return Face(whole, crop, in_crop, self.embedder)
+        return Face(whole, crop.copy(), in_crop, self.embedder)
+
+
+def _apart_from(known: list[Detection], found: list[Detection]) -> list[Detection]:
+    """Those that are neither a known face again, nor a piece of one that the edge of a tile cut off."""
+    boxes = np.array([face.box for face in known]).reshape(-1, 4)
+    corners, sizes = boxes[:, :2], boxes[:, 2:]
+
+    def is_known(face: Detection) -> bool:
+        inside = (corners < face.centre) & (face.centre < corners + sizes) & (face.box[2:] < 2 * sizes)
+        return bool(inside.all(axis=1).any())
+
+    return [face for face in found if not is_known(face)]

@@ -52,7 +52,8 @@ class Network:
             if cores > 1:
                 wide = _core().import_model(self._weights, "CPU", _config(precision, 1, min(cores, _WIDEST)))
         except RuntimeError as error:
-            detail = f"{path.name} cannot run on input of shape {list(shape)}; check its model card."
+            cause = " ".join(str(error).split())
+            detail = f"{path.name} cannot run on input of shape {list(shape)}; check its model card. OpenVINO: {cause}"
             raise Unavailable("weights_unusable", detail) from error
         self._wide = wide.create_infer_request()
         self._wide_in_use = threading.Lock()

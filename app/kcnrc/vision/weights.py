@@ -4,11 +4,8 @@ import hashlib
 import logging
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
-from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -17,8 +14,7 @@ from kcnrc.errors import Unavailable
 from kcnrc.vision.cards import WeightsCard
 
 log = logging.getLogger(__name__)
-_TIMEOUT_S = 10.0
-_FIRST_ANSWER_S = 3.0
+_TIMEOUT_S = 60.0
 _PROGRESS_EVERY_S = 1.0
 
 
@@ -58,24 +54,9 @@ def _writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)
 
 
-def _first_answer(client: httpx.Client, url: str) -> httpx.Response:
-    """httpx's timeouts do not cover the name look-up, which hangs for long on a closed network."""
-    answer: Future[httpx.Response] = Future()
-
-    def ask() -> None:
-        try:
-            answer.set_result(client.send(client.build_request("GET", url), stream=True))
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()
-    return answer.result(_FIRST_ANSWER_S)
-
-
 def _fetch(url: str, card: WeightsCard, folder: Path) -> Path:
     with (
-        httpx.Client(timeout=_TIMEOUT_S, follow_redirects=True) as client,
-        closing(_first_answer(client, url)) as response,
+        httpx.stream("GET", url, timeout=_TIMEOUT_S, follow_redirects=True) as response,
         tempfile.TemporaryDirectory(dir=folder) as scratch,
     ):
         if response.status_code != httpx.codes.OK:

@@ -1,6 +1,5 @@
 """The YuNet detector: finds faces in a small copy, then places landmarks on crops of the chosen one."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -11,13 +10,14 @@ import numpy as np
 
 from kcnrc.arrays import Floats, Pixels
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.geometry import TEMPLATE, Detection, shrunk, similarity_transform, transformed
+from kcnrc.vision.geometry import TEMPLATE, Detection, similarity_transform, transformed
 from kcnrc.vision.runtime import Network
+from kcnrc.vision.search import Scan, finer_scans, scaled_region
 
 _STRIDES = (8, 16, 32)
 _CANVAS_HEIGHT, _CANVAS_WIDTH = 256, 320
-_COARSE_PX, _FINE_PX = 96, 960  # A picture's long side in the second and third searches.
-_FINEST_SCALE = 0.5  # Finds every face that is large enough to judge.
+_DETECTS_FROM_PX = 20  # It finds 39 of 40 faces of this size, 32 at 16 pixels and 17 at 12.
+_COARSE_PX = 96  # A picture's long side in the scan for a face that fills it.
 _TILE_OVERLAP_PX = 48
 _TIGHT_BORDER_PX = 32
 _MIN_CONFIDENCE = 0.6
@@ -27,6 +27,8 @@ _VIEWS = ((0.6, False), (0.7, True), (0.8, False), (0.9, True))
 _VIEW_WIDTH, _VIEW_HEIGHT = 96, 128
 _VIEW_CENTRE = np.array([_VIEW_WIDTH, _VIEW_HEIGHT]) / 2
 _FACE_CENTRE = (56, 64)  # In the template.
+# YuNet reports little over half of a head's tilt, so a tilted face is looked at again, turned further.
+_LEVEL_DEGREES, _SETTLED_DEGREES, _UNREPORTED_TILT, _MOST_LOOKS = 8, 3, 0.8, 4
 
 
 class YuNet:
@@ -36,20 +38,14 @@ class YuNet:
         self._search = Network(weights, (1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH), exact=True)
         self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), exact=True)
 
-    def searches(self, picture: Picture) -> Iterator[list[Detection]]:
-        """The faces found by each search in turn: at a usual size, filling the picture, and small."""
-        picture.pixels()
-        width, height = picture.size
-        whole = min(1.0, _CANVAS_WIDTH / width, _CANVAS_HEIGHT / height)
-        yield self._search_at(picture, whole)
-        if (coarse := _COARSE_PX / max(width, height)) < whole:
-            yield self._search_at(picture, coarse)
-        if (fine := min(_FINEST_SCALE, _FINE_PX / max(width, height))) > 1.3 * whole:
-            yield self._search_at(picture, fine)
+    def scans(self, size: tuple[int, int]) -> list[Scan]:
+        whole = min(1.0, _CANVAS_WIDTH / size[0], _CANVAS_HEIGHT / size[1])
+        # The first scan seldom misses a close-up, so this one is spared where a large face has been found.
+        close_up = [Scan(_COARSE_PX / max(size), min(size) / 5)] if _COARSE_PX / max(size) < whole else []
+        return [Scan(whole), *close_up, *finer_scans(size, _DETECTS_FROM_PX / whole, _DETECTS_FROM_PX)]
 
-    def _search_at(self, picture: Picture, scale: float) -> list[Detection]:
-        pixels, decoded_scale = picture.pixels(scale * max(picture.size))
-        small = shrunk(pixels, scale / decoded_scale)
+    def search(self, picture: Picture, scan: Scan, region: Floats) -> list[Detection]:
+        small, corner = scaled_region(picture, scan.scale, region)
         border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= _CANVAS_HEIGHT - 2 * _TIGHT_BORDER_PX else 0
         found = []
         for top, left in product(
@@ -61,10 +57,21 @@ class YuNet:
             (anchors,) = _anchors(self._search, canvas)
             shift = (left - border, top - border)
             found.append(anchors + np.array([0, *shift, 0, 0, *shift * 5]))
-        return [face.moved(1 / scale) for face in _faces(np.concatenate(found), _MIN_CONFIDENCE)]
+        return [face.moved(1 / scan.scale, corner) for face in _faces(np.concatenate(found), _MIN_CONFIDENCE)]
 
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None:
         """The face with better landmarks, or None if a closer look finds no face there."""
+        seen = self._look_closer(pixels, face)
+        if seen and abs(seen.tilt_degrees) > _LEVEL_DEGREES:
+            start = seen.tilted(seen.tilt_degrees * _UNREPORTED_TILT)
+            for _ in range(_MOST_LOOKS):
+                seen = self._look_closer(pixels, start) or seen
+                if abs(seen.tilt_degrees - start.tilt_degrees) < _SETTLED_DEGREES:
+                    break
+                start = seen
+        return seen
+
+    def _look_closer(self, pixels: Pixels, face: Detection) -> Detection | None:
         transforms = []
         for scale, mirrored in _VIEWS:
             transform = similarity_transform(face.landmarks, (TEMPLATE - _FACE_CENTRE) * scale + _VIEW_CENTRE)

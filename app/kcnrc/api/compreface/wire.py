@@ -36,6 +36,13 @@ _CODES = {
     "face_not_found": (404, 44),
 }
 
+# The native messages advise overrides that these routes do not take.
+_MESSAGES = {
+    "no_face": "No face is found in the given image",
+    "lookalike": "This face already matches another subject. If they are different people, use POST /v1/enroll.",
+    "mismatch": "This face is unlike the subject's other photos. If it is the same person, use POST /v1/enroll.",
+}
+
 
 def new_router() -> APIRouter:
     return APIRouter(prefix=PREFIX, include_in_schema=False)
@@ -54,7 +61,7 @@ def route(router: APIRouter, method: str, path: str, status: int = 200) -> Calla
 
 def error_reply(error: KcnrcError, headers: dict[str, str] | None) -> JSONResponse:
     status, code = _CODES.get(error.code, (400, 26) if error.status in (409, 422) else (error.status, 0))
-    message = "No face is found in the given image" if error.code == "no_face" else error.detail
+    message = _MESSAGES.get(error.code, error.detail)
     return JSONResponse({"message": message, "code": code}, status, None if error.status == 401 else headers)
 
 

@@ -43,6 +43,7 @@ async def export_events(request: Request, key: EventsKey, wanted: Filter) -> Str
         sequence: int | None = 0
         while sequence is not None:
             text, sequence = await lane(batch_after, sequence)
+            await authorise(request, "admin")
             yield text
 
     return StreamingResponse(rows(), 200, {"Content-Disposition": 'attachment; filename="events.csv"'}, "text/csv")
@@ -66,7 +67,8 @@ async def follow_events(
         while not request.app.state.is_stopping():
             try:
                 found, sequence = await lane(audit.after, service, chosen, sequence)
-                await authorise(request, "admin")
+                if (await authorise(request, "admin"))[0].galleries != key.galleries:
+                    return
             except KcnrcError:
                 return
             if found or polls % _POLLS_A_KEEP_ALIVE == 0:

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from kcnrc.api.access import Admin, Cursor, Enroller, Limit, PathText, lanes_of, service_of
 from kcnrc.api.bodies import json_body
 from kcnrc.api.openapi import takes_json
+from kcnrc.api.paging import Paging
 from kcnrc.gallery import audit, people
 from kcnrc.schemas.common import Page, Text
 from kcnrc.schemas.events import PersonExport
@@ -61,9 +62,8 @@ async def export_person(request: Request, caller: Admin, person_id: PathText) ->
 
 
 @router.get("/{person_id}/faces")
-async def list_faces(request: Request, caller: Enroller, person_id: PathText) -> Page[FaceInfo]:
-    faces = (await get_person(request, caller, person_id)).faces
-    return Page(items=faces, total=len(faces))
+async def list_faces(request: Request, caller: Enroller, person_id: PathText, paging: Paging) -> Page[FaceInfo]:
+    return paging.page((await get_person(request, caller, person_id)).faces)
 
 
 @router.get("/{person_id}/faces/{face_id}")

@@ -1,0 +1,63 @@
+"""Tells from a face's vector alone whether it shows a person or mostly damage. docs/decisions.md has the method.
+
+Faces with the same damage get much the same vector, so one that was enrolled would admit all the others.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from kcnrc.arrays import Bools, Floats
+
+VERSION = 1  # Raise it to have stored faces checked again.
+DIRECTIONS_FILE = Path(__file__).with_name("damage_directions.npz")  # Written by `make statistics`.
+
+
+@dataclass(frozen=True)
+class _Limit:
+    most_damage: float
+    # SFace's vector is short for damage of most kinds. Between these two lengths the limit rises from 0 to its full.
+    lengths: tuple[float, float] = (-1, 0)
+
+
+@dataclass(frozen=True)
+class _Limits:
+    enrolment: _Limit
+    door: _Limit
+    same_person_cosine: float
+
+
+# By pipeline version. `python -m benchmarks.enrolment` measures what each refuses and what it lets through.
+_LIMITS = {
+    "sface/1/3ad11655": _Limits(_Limit(0.165, (7, 10.5)), _Limit(0.19, (6, 10)), same_person_cosine=0.38),
+    "classic/1": _Limits(_Limit(0.36), _Limit(0.42), same_person_cosine=0.14),
+}
+
+
+@dataclass(frozen=True)
+class Recognisability:
+    centre: Floats  # What clean faces have in common.
+    directions: Floats  # Where each kind of damage moves a face.
+    limits: _Limits
+
+    def centred(self, vectors: Floats) -> Floats:
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True) - self.centre)
+
+    def passes(self, vectors: Floats, *, for_enrolment: bool) -> Bools:
+        limit = self.limits.enrolment if for_enrolment else self.limits.door
+        lengths = np.sqrt(np.vecdot(vectors, vectors)) + 1e-9
+        damage = (vectors @ self.directions.T / lengths[..., None] - self.directions @ self.centre).max(axis=-1)
+        shortest = limit.lengths[0]
+        return np.asarray((lengths > shortest) & (damage < np.interp(lengths, limit.lengths, (0, limit.most_damage))))
+
+
+@cache
+def check_for(pipeline_version: str) -> Recognisability | None:
+    """None for features that nothing is known of."""
+    if pipeline_version not in _LIMITS:
+        return None
+    with np.load(DIRECTIONS_FILE) as file:
+        rows = file[pipeline_version.partition("/")[0]].astype(np.float32)
+    return Recognisability(rows[0], rows[1:], _LIMITS[pipeline_version])
