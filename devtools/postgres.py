@@ -1,16 +1,18 @@
-"""A scratch PostgreSQL cluster on loopback."""
+"""A scratch PostgreSQL cluster on loopback, and PgBouncer before it."""
 
 import itertools
 import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 import psycopg
 
-from devtools.server import free_port
+from devtools.server import free_port, is_listening, wait_until
 
 
 class Postgres:
@@ -18,6 +20,10 @@ class Postgres:
     def programs() -> Path | None:
         initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         return initdb and Path(initdb).resolve().parent
+
+    @staticmethod
+    def pgbouncer() -> str | None:
+        return shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
 
     def __enter__(self) -> Self:
         self._folder, self._port, self._numbers = Path(tempfile.mkdtemp()), free_port(), itertools.count()
@@ -46,6 +52,23 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return {"database_url": f"{server}/{name}", "secret_key": "scratch-secret"}
+
+    @contextmanager
+    def pooled(self, settings: dict[str, str], mode: str) -> Iterator[dict[str, str]]:
+        """The same database through PgBouncer, with its defaults but for the pool mode."""
+        port = free_port()
+        (users := self._folder / "users.txt").write_text('"kcnrc" ""\n')
+        (config := self._folder / f"{port}.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {users}\npool_mode = {mode}\n"
+        )
+        with subprocess.Popen([self.pgbouncer(), "--quiet", config], user=self._user) as process:
+            try:
+                wait_until(lambda: is_listening(port))
+                yield settings | {"database_url": settings["database_url"].replace(f":{self._port}/", f":{port}/")}
+            finally:
+                process.kill()
 
     def _run(self, program: str, *arguments: str) -> None:
         command = [self.programs() / program, "--pgdata", self._folder / "data", *arguments]

@@ -48,7 +48,7 @@ def test_a_backup_moves_from_sqlite_to_postgresql_and_back(kcnrc, tmp_path, post
             assert server.api.get("/v1/events?person_id=new").json()["total"] == 1  # Not p3's history.
 
 
-def test_a_restore_first_lists_what_it_would_undo(kcnrc, tmp_path, database_settings, orl):
+def test_a_restore_first_lists_what_it_keeps(kcnrc, tmp_path, database_settings, orl):
     with Server(tmp_path, **database_settings) as server:
         api = server.api
         for number, name in enumerate(("leaver", "barred", "bystander")):
@@ -71,13 +71,14 @@ def test_a_restore_first_lists_what_it_would_undo(kcnrc, tmp_path, database_sett
         assert "not a whole backup" in kcnrc("restore", "cut.db", "--yes", exit_code=2, **database_settings).stderr
         kcnrc("restore", "backup.db", "--yes", **database_settings)
         server.start()
-        assert api.who(orl[0][0]) == "leaver"
+        assert [api.who(photos[0]) for photos in orl[:3]] == ["unknown", "denied", "bystander"]
 
 
 def test_the_secret_can_be_rotated(kcnrc, tmp_path, database_settings, orl):
     with Server(tmp_path, **database_settings) as server:
         face = server.api.enroll("a", orl[0][0])["faces"][0]["id"]
         version = server.api.model()["version"]
+        kcnrc("backup", "before.db", **database_settings)
         assert "stop it" in kcnrc("secret", "rotate", exit_code=2, **database_settings).stderr
     old = database_settings.get("secret_key") or (server.data_dir / "secret.key").read_text()
     new = {"secret_key": "new"} if database_settings else {}
@@ -85,6 +86,18 @@ def test_the_secret_can_be_rotated(kcnrc, tmp_path, database_settings, orl):
     assert "not the one" in kcnrc("serve", exit_code=2, **database_settings | {"secret_key": old}).stderr
     with Server(tmp_path, **database_settings | new) as server:
         assert (server.api.who(orl[0][0]), server.api.model()["version"]) == ("a", version)
+        assert server.api.get(f"/v1/people/a/faces/{face}/image").is_success
+        server.stop()
+        restore = ["restore", "before.db", "--yes"]
+        if database_settings:
+            assert "--old-secret" in kcnrc(*restore, exit_code=2, **database_settings | new).stderr
+            (tmp_path / "old").write_text(old)
+            restore += ["--old-secret", "old"]
+        else:
+            assert (server.data_dir / "secret.key.old.1").read_text() == old
+        kcnrc(*restore, **database_settings | new)
+        server.start()
+        assert server.api.who(orl[0][0]) == "a"
         assert server.api.get(f"/v1/people/a/faces/{face}/image").is_success
 
 

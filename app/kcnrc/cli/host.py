@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -75,15 +76,18 @@ def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="A new file
 def restore(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
     yes: Annotated[bool, typer.Option("--yes", help="Replace existing data without asking.")] = False,
+    old_secret: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A file with the secret from before a rotation.")
+    ] = None,
 ) -> None:
-    """Replace everything with a backup, in SQLite or PostgreSQL. Stop the service first."""
-    from kcnrc.gallery import backups
+    """Go back to a backup, keeping what was erased, suspended or revoked since. Stop the service first."""
+    from kcnrc.gallery import backups, secret
 
-    def agree(losses: list[str]) -> bool:
-        print("This replaces the existing data, and would:", *losses or ["undo nothing"], sep="\n  ", flush=True)
+    def agree() -> bool:
         return yes or (sys.stdin.isatty() and typer.confirm("Restore?"))
 
-    backups.restore(load_settings(), file, agree)
+    old_secrets = [secret.read(old_secret)] if old_secret else []
+    backups.restore(load_settings(), file, partial(print, flush=True), agree, old_secrets)
     print(f"Restored {file}.")
 
 
@@ -92,6 +96,8 @@ def rotate() -> None:
     """Encrypt everything again under a new secret. Stop the service first."""
     from kcnrc.gallery.backups import rotate_secret
 
-    path = rotate_secret(load_settings())
-    print(f"The new secret is in {path}." if path else "Now set KCNRC_SECRET_KEY to the new secret, on every replica.")
-    print("Earlier backups still need the old secret.")
+    if old := rotate_secret(load_settings()):
+        print(f"The new secret is in {old.with_name('secret.key')}. The old one is kept in {old}.")
+    else:
+        print("Now set KCNRC_SECRET_KEY to the new secret, on every replica. Keep the old one, for --old-secret.")
+    print("Earlier backups need the old secret to be restored. Destroying it makes them unreadable.")

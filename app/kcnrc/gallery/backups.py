@@ -1,24 +1,26 @@
-"""Backup, restore and a change of secret. A backup is a SQLite file with the service's own schema."""
+"""Backup, restore and a change of secret."""
 
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from kcnrc.errors import Conflict, InvalidInput, Unavailable
-from kcnrc.gallery import secret
+from kcnrc.errors import Conflict, Unavailable
+from kcnrc.gallery import restore_report, secret
 from kcnrc.settings import Settings
-from kcnrc.store import copying, events, keys, people
+from kcnrc.store import backup_file, carrying, copying, events, opening, salvage, scratch
 from kcnrc.store.cipher import Cipher, is_initialised
-from kcnrc.store.database import Database, sqlite_url
+from kcnrc.store.database import Database
 from kcnrc.store.events import EventRow
 from kcnrc.store.opening import open_database
 from kcnrc.store.resealing import reseal_all
+from kcnrc.store.tables import now
 
-_SQLITE_MAGIC = b"SQLite format 3\0"
+_WRONG_SECRET = (
+    "The secret is missing, or is not the one that this backup was made with. Put that one in {folder}/secret.key or "
+    "KCNRC_SECRET_KEY; if it has been rotated since, name a file that holds it with --old-secret."
+)
 
 
 def back_up(settings: Settings, path: Path) -> None:
@@ -26,88 +28,93 @@ def back_up(settings: Settings, path: Path) -> None:
     if path.exists():
         raise Conflict("file_exists", f"{path} exists already; name a new file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        closing(open_database(settings, create=False)) as live,
-        tempfile.TemporaryDirectory(dir=path.parent) as scratch,
-    ):
-        partial = Path(scratch) / "backup"
-        with closing(Database(sqlite_url(partial))) as copy:
-            copy.migrate()
-            with live.snapshot() as source, copy.write() as target:
-                copying.replace_all(source, target)
-            copy.scrub()
-        partial.replace(path)
-        secret.sync_folder(path.parent)
+    with closing(open_database(settings, create=False)) as live, ExitStack() as stack:
+        with live.snapshot() as source:
+            file = stack.enter_context(backup_file.built_from(source, path.parent, now()))
+        scratch.publish(file, path)
 
 
-def restore(settings: Settings, path: Path, agree: Callable[[list[str]], bool]) -> None:
-    """Over existing data, `agree` is first shown what that would undo."""
-    with closing(open_database(settings)) as live, _opened_copy(path, settings.data_dir) as backup:
-        with backup.write() as connection:
-            cipher = secret.unlock(settings, connection)
-        with backup.snapshot() as source:
-            with live.snapshot() as current:
-                losses = _losses(source, current, cipher) if is_initialised(current) else None
-            if losses is not None and not agree(losses):
-                raise Conflict("not_confirmed", "Nothing was restored. To go ahead, add --yes.")
-            with live.alone(), live.write() as target:
-                if losses is not None and _losses(source, target, cipher) != losses:
+def restore(
+    settings: Settings, path: Path, tell: Callable[[str], None], agree: Callable[[], bool], old_secrets: Sequence[str]
+) -> None:
+    """Over existing data, `agree` is asked once `tell` has been given what will happen."""
+    url, folder = opening.database_url(settings), settings.data_dir
+    opening.make_data_folder(folder)
+    with backup_file.opened(path, folder) as backup, closing(Database(url)) as database:
+        tell(restore_report.age(backup))
+        given = [secret.current(settings, database)] if settings.secret_key or not database.file else []
+        known = [*given, *secret.in_data_folder(settings), *old_secrets]
+        if not (cipher := secret.try_each(backup, known)):
+            raise Unavailable("wrong_secret", _WRONG_SECRET.format(folder=folder))
+        running = _refusal_unless_alone(database)
+        with salvage.opened(database, folder) as live:
+            last_keys, carried = live.last_keys, None
+            if not live.is_empty():
+                live_cipher = None
+                with live.tolerating_damage():
+                    live_cipher = secret.try_each(live.connection, known)
+                    if not running:
+                        secret.promote_next(settings, live.connection)
+                carried = carrying.carry_across(backup, live, cipher, live_cipher)
+            current = secret.current(settings, database)
+            rotated = not secret.try_each(backup, [current])
+            if rotated and settings.secret_key:
+                with live.tolerating_damage():
+                    if is_initialised(live.connection):  # A mistyped secret must not become the new one.
+                        Cipher.unlock(live.connection, current)
+        for line in restore_report.changes(carried, backup, cipher) if carried else [restore_report.NOTHING_TO_CARRY]:
+            tell(line)
+        if carried and not agree():
+            raise Conflict("not_confirmed", "Nothing was restored. To go ahead, add --yes.")
+        if running:
+            raise running
+        if rotated:
+            tell("The backup was made with an earlier secret; its data is encrypted again with the current one.")
+            _encrypt_again(backup, cipher, current)
+        events.add(backup, [EventRow("backup.restored", detail={"dropped": carried.dropped} if carried else None)])
+        if database.file:
+            _replace_file(database, database.file.resolve(), backup)
+        else:
+            database.require_alone()
+            with database.write() as target:
+                if copying.last_keys(target) != last_keys:
                     raise Conflict("data_changed", "The data changed meanwhile; run the restore again.")
-                copying.replace_all(source, target)
-                events.add(target, [EventRow("backup.restored")])
-        live.scrub()
+                copying.replace_all(backup, target)
 
 
 def rotate_secret(settings: Settings) -> Path | None:
-    """Returns the file that holds the new secret, unless the secret comes from the environment."""
-    with closing(open_database(settings, create=False)) as database, database.alone():
+    """Returns the file that keeps the old secret, unless the secret comes from the environment."""
+    with closing(open_database(settings, create=False)) as database:
+        database.require_alone()
+        old = secret.unlock(settings, database)
         with database.write() as connection:
-            old = secret.unlock(settings, connection)
-            new_secret, new = secret.stage_next(settings), old.with_new_data_key()
-            reseal_all(connection, old, new)
-            new.store(connection, new_secret)
+            _encrypt_again(connection, old, secret.stage_next(settings))
             events.add(connection, [EventRow("secret.rotated")])
-        path = secret.promote_next(settings)
+        with database.write() as connection:
+            kept = secret.promote_next(settings, connection)
         database.scrub()
-    return path
+    return kept
 
 
-@contextmanager
-def _opened_copy(path: Path, scratch_parent: Path) -> Iterator[Database]:
-    """A copy, so that migrating an older backup leaves the file as it was."""
-    not_a_backup = InvalidInput("bad_backup", f"{path} is not a whole backup made by `kcnrc backup`.")
-    with path.open("rb") as file:
-        if file.read(len(_SQLITE_MAGIC)) != _SQLITE_MAGIC:
-            raise not_a_backup
-    with tempfile.TemporaryDirectory(dir=scratch_parent) as scratch:
-        copy = Path(shutil.copyfile(path, Path(scratch) / "backup"))
-        with closing(Database(sqlite_url(copy))) as database:
-            try:
-                database.migrate()
-                with database.read() as connection:
-                    sound = connection.exec_driver_sql("PRAGMA quick_check").scalar() == "ok"
-                    if not (sound and is_initialised(connection)):
-                        raise not_a_backup
-            except Unavailable as error:
-                raise error if error.code == "database_too_new" else not_a_backup from None
-            yield database
+def _refusal_unless_alone(database: Database) -> Conflict | None:
+    """Not raised at once, so that what a restore would do can be seen while the service runs."""
+    try:
+        database.require_alone()
+    except Conflict as refusal:
+        return refusal
+    return None
 
 
-def _losses(backup: Connection, live: Connection, cipher: Cipher) -> list[str]:
-    undone, lines = copying.what_a_restore_undoes(backup, live), []
-    for what, person_keys in (
-        ("the erasure of", undone.erased),
-        ("the suspension of", undone.suspended),
-        ("changed dates, groups or standing of", undone.otherwise_changed),
-        ("the erasure of faces of", undone.with_erased_faces),
-    ):
-        lines += [f"undo {what} {people.by_keys(backup, cipher, [key])[key].id!r}" for key in person_keys]
-    lines += [
-        f"undo the revocation of key {key.name!r} ({key.id})"
-        for key in keys.every(backup)
-        if key.id in undone.revoked_keys
-    ]
-    lines += [f"undo the deletion of webhook {one}" for one in undone.deleted_webhooks]
-    return lines + [
-        f"lose what is newer than the backup: {count} of the {name}" for name, count in undone.newer.items() if count
-    ]
+def _replace_file(database: Database, file: Path, source: Connection) -> None:
+    """With a new file, as the old one may be damaged anywhere."""
+    with backup_file.built_from(source, file.parent) as new:
+        database.disconnect()  # Which moves the log's changes into the old file, in case the rest fails.
+        for suffix in ("-wal", "-shm", "-journal"):  # SQLite would apply them to the new one.
+            file.with_name(file.name + suffix).unlink(missing_ok=True)
+        scratch.publish(new, file)
+
+
+def _encrypt_again(connection: Connection, old: Cipher, new_secret: str) -> None:
+    new = old.with_new_data_key()
+    reseal_all(connection, old, new)
+    new.store(connection, new_secret)

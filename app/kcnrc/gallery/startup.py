@@ -30,8 +30,8 @@ def open_service(settings: Settings) -> Service:
     try:
         catalogue = Catalogue(settings.models_dir, settings.spare_models_dir)
         priors = read_priors(settings.statistics_file)
+        cipher = secret.unlock(settings, database)
         with database.write() as connection:
-            cipher = secret.unlock(settings, connection)
             if galleries.find(connection, DEFAULT_GALLERY) is None:
                 galleries.add(connection, DEFAULT_GALLERY, settings=GallerySettings().model_dump())
             rows = galleries.every(connection)
@@ -47,10 +47,11 @@ def open_service(settings: Settings) -> Service:
 
 
 def check_ready(service: Service) -> None:
-    """Raises unless the database answers and every gallery can decide."""
+    """Raises unless the database answers, events can be stored and every gallery can decide."""
     with service.database.read() as connection:
         service.cipher.check_current(connection)
         rows = galleries.every(connection)
+    service.events.check_writable()
     for row in rows:
         service.pipeline(row)
 

@@ -1,4 +1,4 @@
-"""Connections and transactions. All that differs between SQLite and PostgreSQL is here."""
+"""Connections and transactions. They behave alike on SQLite and PostgreSQL."""
 
 import fcntl
 import logging
@@ -7,32 +7,33 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, make_url
 
 from kcnrc.errors import Conflict, InvalidInput, Unavailable
+from kcnrc.store import postgresql
 
 log = logging.getLogger(__name__)
 SCHEMA_REVISION = "2"  # The newest migration.
-_SERVICE_NAME = "kcnrc serve"
-_WAIT_S = 15
-_SQLITE_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
-_POSTGRES_ARGUMENTS = {
-    "connect_timeout": 3,
-    "tcp_user_timeout": 5000,
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-    # A frozen replica must not hold the write lock for ever.
-    "options": f"-c lock_timeout={_WAIT_S}s -c idle_in_transaction_session_timeout=60s",
-}
-# Writers take turns on PostgreSQL too, so that keys and revisions grow in the order of their commits.
-_POSTGRES_WRITE = ("BEGIN", "SELECT pg_advisory_xact_lock(461363409507)")
+_WAIT_S = postgresql.LOCK_WAIT_S
+# Without `fullfsync`, a commit on macOS stops at the drive's cache.
+_SQLITE_PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
 
 
 def sqlite_url(path: Path) -> URL:
     return URL.create("sqlite", database=str(path))
+
+
+def file_of(url: URL) -> Path | None:
+    return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+
+
+def lock_file(database: Path) -> Path:
+    """A file of its own: closing another handle on the database would drop SQLite's locks."""
+    return database.with_name(f"{database.name}.lock")
 
 
 def parse_url(text: str) -> URL:
@@ -49,9 +50,16 @@ def parse_url(text: str) -> URL:
 
 class Database:
     def __init__(self, url: URL, *, serving: bool = False) -> None:
-        self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        if self.file and not self.file.exists():
-            self.file.touch(mode=0o600)  # SQLite gives its log files the same mode.
+        self.file = file_of(url)
+        self._open = ExitStack()
+        if self.file:
+            lock_file(self.file).touch(mode=0o600)
+            self._lock = self._open.enter_context(lock_file(self.file).open())
+            if not self._take_lock(fcntl.LOCK_SH):
+                self._open.close()
+                raise Conflict("in_use", "A restore or a change of secret is under way.")
+            if not self.file.exists():
+                self.file.touch(mode=0o600)  # SQLite gives its log files the same mode.
         self._engine = create_engine(
             url,
             isolation_level="AUTOCOMMIT",
@@ -60,36 +68,32 @@ class Database:
             pool_timeout=_WAIT_S,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"timeout": _WAIT_S}
-            if self.file
-            else _POSTGRES_ARGUMENTS | {"application_name": _SERVICE_NAME if serving else "kcnrc"},
+            connect_args={"timeout": _WAIT_S} if self.file else postgresql.connect_arguments(url),
         )
         self._writing = threading.Lock()  # SQLite's own waiting polls, which is slow.
-        if self.file:
-            event.listen(self._engine, "connect", _configure_sqlite)
+        configure = _configure_sqlite if self.file else partial(postgresql.configure, serving=serving)
+        event.listen(self._engine, "connect", configure)
         self._quiet_until = 0.0
         self.needs_scrub = True  # The last process may have been stopped before its own.
-        self._open = ExitStack()
         self._open.callback(self._engine.dispose)
-        if self.file and serving:
-            self._open.enter_context(_locked(self.file, fcntl.LOCK_SH, "A restore or a change of secret is under way."))
 
     def close(self) -> None:
         self._open.close()
 
-    @contextmanager
-    def alone(self) -> Iterator[None]:
-        """For work that no running service may see."""
-        in_use = "The service is running on this database; stop it, and every replica, first."
+    def disconnect(self) -> None:
+        """Closes the connections, and keeps the lock."""
+        self._engine.dispose()
+
+    def require_alone(self) -> None:
+        """For work that no running service may see. With SQLite, others are then kept out until `close`."""
         if self.file:
-            with _locked(self.file, fcntl.LOCK_EX, in_use):
-                yield
-            return
-        with self.read() as connection:
-            services = f"pg_stat_activity WHERE datname = current_database() AND application_name = '{_SERVICE_NAME}'"
-            if connection.exec_driver_sql(f"SELECT count(*) FROM {services}").scalar():
-                raise Conflict("in_use", in_use)
-        yield
+            alone = self._take_lock(fcntl.LOCK_EX)
+        else:
+            with self.snapshot() as connection:
+                alone = not postgresql.is_service_running(connection)
+        if not alone:
+            detail = "The service or another command is running on this database; stop it, and every replica, first."
+            raise Conflict("in_use", detail)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -106,25 +110,19 @@ class Database:
             if time.monotonic() > self._quiet_until:  # An outage fails every request alike.
                 self._quiet_until = time.monotonic() + 1
                 log.error("The database failed: %s", cause)
-            full = "disk is full" in cause or "No space" in cause
-            detail = (
-                "The database's disk is full."
-                if full
-                else "The database cannot be reached or written; the log says why."
-            )
-            raise Unavailable("storage_full" if full else "database_unavailable", detail) from error
+            raise failure(cause) from error
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """All statements see the same moment."""
-        with self._transaction("BEGIN" if self.file else "BEGIN ISOLATION LEVEL REPEATABLE READ") as connection:
+        with self._transaction("BEGIN" if self.file else postgresql.BEGIN_SNAPSHOT) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Alone, all or nothing, and on disk when it returns."""
-        begin = ("BEGIN IMMEDIATE",) if self.file else _POSTGRES_WRITE
-        with self._turn_to_write(), self._transaction(*begin) as connection:
+        begin = "BEGIN IMMEDIATE" if self.file else postgresql.BEGIN_WRITE
+        with self._turn_to_write(), self._transaction(begin) as connection:
             yield connection
 
     def migrate(self) -> None:
@@ -132,24 +130,10 @@ class Database:
         with self.read() as connection:
             if self.file:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL").close()
-            if inspect(connection).has_table("alembic_version"):
-                found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-                if found == SCHEMA_REVISION:
-                    return
-        # Loaded only when there is work for it, as it costs a fifth of a second and 15 MB.
-        from alembic import command
-        from alembic.config import Config
-        from alembic.util import CommandError
-
-        config = Config()
-        config.set_main_option("script_location", "kcnrc.store:migrations")
+            if is_migrated(connection):
+                return
         with self.write() as connection:
-            config.attributes["connection"] = connection
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                detail = "The database was written by a newer release of kcnrc; upgrade this one."
-                raise Unavailable("database_too_new", detail) from error
+            upgrade(connection)
 
     def scrub(self) -> bool:
         """Empties SQLite's log, which still holds deleted rows. False if a reader is in the way."""
@@ -164,6 +148,13 @@ class Database:
             finally:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout={_WAIT_S * 1000}").close()
 
+    def _take_lock(self, how: int) -> bool:
+        try:
+            fcntl.flock(self._lock, how | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
         if not self._writing.acquire(timeout=_WAIT_S):
@@ -174,24 +165,43 @@ class Database:
             self._writing.release()
 
     @contextmanager
-    def _transaction(self, *begin: str) -> Iterator[Connection]:
+    def _transaction(self, begin: str) -> Iterator[Connection]:
         with self.read() as connection:  # Which rolls back whatever is left open.
-            for statement in begin:
-                connection.exec_driver_sql(statement)
+            connection.exec_driver_sql(begin)
             yield connection
             connection.exec_driver_sql("COMMIT")
 
 
-@contextmanager
-def _locked(database: Path, how: int, refusal: str) -> Iterator[None]:
-    # A file of its own: closing another handle on the database would drop SQLite's locks.
-    (path := database.with_name(f"{database.name}.lock")).touch(mode=0o600)
-    with path.open() as file:
-        try:
-            fcntl.flock(file, how | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Conflict("in_use", refusal) from None
-        yield
+def is_migrated(connection: Connection) -> bool:
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == SCHEMA_REVISION
+
+
+def upgrade(connection: Connection) -> None:
+    """Runs the migrations that the database lacks."""
+    # Loaded only when there is work for it, as it costs a fifth of a second and 15 MB.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config()
+    config.set_main_option("script_location", "kcnrc.store:migrations")
+    config.attributes["connection"] = connection
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        detail = "The database was written by a newer release of kcnrc; upgrade this one."
+        raise Unavailable("database_too_new", detail) from error
+
+
+def failure(cause: str) -> Unavailable:
+    """What to tell a caller of the driver's message."""
+    if "disk is full" in cause or "No space" in cause:
+        return Unavailable("storage_full", "The database's disk is full.")
+    if "malformed" in cause or "not a database" in cause:
+        return Unavailable("database_unavailable", "The database is damaged; run `kcnrc restore BACKUP`.")
+    return Unavailable("database_unavailable", "The database cannot be reached or written; the log says why.")
 
 
 def _busy() -> Unavailable:

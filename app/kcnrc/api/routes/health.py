@@ -17,7 +17,7 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz", openapi_extra=OPEN)
 async def ready(request: Request) -> dict[str, str]:
-    """503, with the cause, unless the database answers and every gallery has its weights."""
+    """503, with the cause, unless the database answers and takes writes, and every gallery has its weights."""
     await promptly(request, check_ready, service_of(request))
     return {"status": "ready"}
 

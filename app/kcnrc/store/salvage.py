@@ -1,0 +1,146 @@
+"""Reads what can be read of a database that may be damaged, and keeps account of what cannot."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Column, Connection, Integer, LargeBinary, Table, Text, exc, func, inspect, select
+
+from kcnrc.errors import Unavailable
+from kcnrc.store import copying
+from kcnrc.store.database import Database, upgrade
+from kcnrc.store.opening import holds_data
+from kcnrc.store.working_copy import working_copy
+
+Row = dict[str, Any]
+# Garbled text, JSON and times fail as they are converted.
+DAMAGE = (exc.DatabaseError, exc.NoSuchTableError, ValueError, TypeError)
+_BATCH = 2000
+_MOST_UNCOUNTED = 10**7  # A key further than this past the last known one is garbled.
+_HEADER_BYTES, _PAGE_BYTES, _PAGE_COUNT_AT = 100, 4096, 28
+_PYTHON_TYPES = ((Text, str), (Integer, int), (LargeBinary, bytes))
+
+
+class Salvage:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.unreadable: dict[str, set[int]] = defaultdict(set)  # Keys, by table.
+        self._last_read: dict[str, int] = {}
+        self.last_keys: dict[str, int] | None = None
+        with self.tolerating_damage():
+            self.last_keys = copying.last_keys(connection)
+
+    @contextmanager
+    def tolerating_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except DAMAGE as error:
+            # An outage or a lock is no damage: what it hides could be read later.
+            passing = self.connection.dialect.name != "sqlite" and isinstance(error, exc.OperationalError)
+            if passing or "database is locked" in str(error):
+                raise
+
+    def is_empty(self) -> bool:
+        """True only if it is sound enough to show that it never held anything."""
+        return self.last_keys is not None and not any(self.last_keys.values())
+
+    def used_keys(self) -> dict[str, int]:
+        """The highest key of each table that is known so far to have been given out."""
+        counted = self.last_keys or {}
+        return {name: max(counted.get(name, 0), self._last_read.get(name, 0)) for name in {*counted, *self._last_read}}
+
+    def rows(self, table: Table, names: Iterable[str], at_least_to: int) -> Iterator[Row]:
+        """In the order of their keys. `at_least_to` is how far to look if the table cannot say where it ends."""
+        last = max(at_least_to, (self.last_keys or {}).get(table.name, 0))
+        stored = set()
+        with self.tolerating_damage():  # A damaged database of an older release cannot be migrated.
+            stored = {column["name"] for column in inspect(self.connection).get_columns(table.name)}
+            highest = self.connection.scalar(select(func.max(table.c.key))) or 0
+            last = min(max(highest, at_least_to), last + _MOST_UNCOUNTED)
+        if "key" not in stored:
+            self.unreadable[table.name].update(range(1, last + 1))
+            return
+        columns = [table.c[name] for name in {"key", *names} & stored]
+        for first in range(1, last + 1, _BATCH):
+            for row in self._between(table, columns, first, min(first + _BATCH - 1, last)):
+                self._last_read[table.name] = row["key"]
+                yield row
+
+    def _between(self, table: Table, columns: list[Column[Any]], first: int, last: int) -> list[Row]:
+        """Halves a range that fails, down to the rows that are at fault."""
+        key = table.c.key
+        # A range makes SQLite read on past its end, where the next page may be damaged.
+        statement = select(*columns).where(key == first if first == last else key.between(first, last)).order_by(key)
+        with self.tolerating_damage():
+            rows = [dict(row) for row in self.connection.execute(statement).mappings()]
+            if all(_fits(column, row[column.name]) for row in rows for column in columns) and all(
+                first <= row["key"] <= last for row in rows
+            ):
+                return rows
+        if first == last:
+            self.unreadable[table.name].add(first)
+            return []
+        middle = (first + last) // 2
+        return self._between(table, columns, first, middle) + self._between(table, columns, middle + 1, last)
+
+
+@contextmanager
+def opened(database: Database, folder: Path) -> Iterator[Salvage]:
+    """SQLite reads nothing of a file that is cut short or has a damaged start, so a copy is given a sound one."""
+    with ExitStack() as stack:
+        if database.file:
+            connection = _readable(stack, database, database.file, folder)
+        else:
+            database.migrate()
+            connection = stack.enter_context(database.read())
+        yield Salvage(connection)
+
+
+def _readable(stack: ExitStack, database: Database, file: Path, folder: Path) -> Connection:
+    if not holds_data(file):
+        connection = stack.enter_context(working_copy(folder))[0]
+        upgrade(connection)
+        return connection
+    try:
+        database.migrate()
+    except Unavailable as error:
+        if error.code == "database_too_new" and _has_revision_number(database):
+            raise
+    except DAMAGE:
+        pass
+    with suppress(Unavailable, *DAMAGE):
+        return _with_tables(stack.enter_context(database.read()))
+    stack.close()
+    database.disconnect()  # Which moves the log's changes into the file.
+    return _mended_copy(stack, file, folder)
+
+
+def _has_revision_number(database: Database) -> bool:
+    """As opposed to a garbled one."""
+    with database.read() as connection:
+        return str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()).isdecimal()
+
+
+def _mended_copy(stack: ExitStack, file: Path, folder: Path) -> Connection:
+    with working_copy(folder) as (connection, empty):
+        upgrade(connection)
+        start = bytearray(empty.read(_PAGE_BYTES))
+    start[_PAGE_COUNT_AT : _PAGE_COUNT_AT + 4] = bytes(4)  # SQLite then goes by the file's size.
+    for length in (_HEADER_BYTES, _PAGE_BYTES):
+        with suppress(*DAMAGE):
+            return _with_tables(stack.enter_context(working_copy(folder, file, bytes(start[:length])))[0])
+        stack.close()
+    return stack.enter_context(working_copy(folder))[0]  # It has no tables, so every row counts as unreadable.
+
+
+def _with_tables(connection: Connection) -> Connection:
+    inspect(connection).get_columns("keys")
+    return connection
+
+
+def _fits(column: Column[Any], value: object) -> bool:
+    if value is None:
+        return bool(column.nullable)
+    return all(isinstance(value, python) for sql, python in _PYTHON_TYPES if isinstance(column.type, sql))
