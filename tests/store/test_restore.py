@@ -197,6 +197,18 @@ def test_changes_in_the_log_of_a_killed_service_survive_a_damaged_start(site, tm
     assert not everyone(site)["bystander"].active
 
 
+def test_a_row_hidden_by_damage_is_not_taken_for_erased(site):
+    run(site, delete(tables.events))
+    path = site.data_dir / "kcnrc.db"
+    with closing(sqlite3.connect(path)) as database:
+        (page,) = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'people'").fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096 + 3)  # The page's count of rows.
+        file.write((3).to_bytes(2))
+    assert "could not be read" in restore(site)
+    assert_nothing_came_back(site)
+
+
 def test_a_mistyped_secret_does_not_become_the_new_one(site):
     backups.rotate_secret(site)
     with pytest.raises(Unavailable, match="not the one"):

@@ -90,15 +90,12 @@ def _apply(
     deleted, changed = carried.deleted.setdefault(table.name, []), carried.changed.setdefault(table.name, [])
     # Where events are missing, a row counts as deleted if the live database once had it, and plainly has it no more.
     last_key = float("inf") if live.last_keys is None else live.last_keys.get(table.name, 0)
-    excused = live.unreadable[table.name] | _keys_in(events.dropped_before.get(table.name, []))
-    with live.tolerating_damage():
-        if rule.deletable and not events.complete:
-            excused |= set(live.connection.scalars(select(table.c.key).order_by(table.c.key)))
+    dropped = _keys_in(events.dropped_before.get(table.name, []))
     for row in _rows(backup, rule):
         key = row["key"]
         later = today.get(key) or told.get(row[rule.named_by])
         vanished = key not in today and rule.deletable and not events.complete and key <= last_key
-        if later is DELETED or (vanished and key not in excused):
+        if later is DELETED or (vanished and key not in dropped and live.lacks(table, row)):
             deleted.append(row)
             backup.execute(delete(table).where(table.c.key == key))
         elif later and (kept := _merged(rule, row, later, live)):

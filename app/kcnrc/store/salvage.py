@@ -6,7 +6,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Column, Connection, Integer, LargeBinary, Table, Text, exc, func, inspect, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    exc,
+    func,
+    inspect,
+    select,
+)
 
 from kcnrc.errors import Unavailable
 from kcnrc.store import copying
@@ -18,7 +30,7 @@ Row = dict[str, Any]
 # Garbled text, JSON and times fail as they are converted.
 DAMAGE = (exc.DatabaseError, exc.NoSuchTableError, ValueError, TypeError)
 _BATCH = 2000
-_MOST_UNCOUNTED = 10**7  # A key further than this past the last known one is garbled.
+_MOST_UNCOUNTED = 10**5  # A key further than this past the last known one is garbled.
 _HEADER_BYTES, _PAGE_BYTES, _PAGE_COUNT_AT = 100, 4096, 28
 _PYTHON_TYPES = ((Text, str), (Integer, int), (LargeBinary, bytes))
 
@@ -54,36 +66,54 @@ class Salvage:
     def rows(self, table: Table, names: Iterable[str], at_least_to: int) -> Iterator[Row]:
         """In the order of their keys. `at_least_to` is how far to look if the table cannot say where it ends."""
         last = max(at_least_to, (self.last_keys or {}).get(table.name, 0))
-        stored = set()
+        stored, sound = set(), self._is_sound(table)
         with self.tolerating_damage():  # A damaged database of an older release cannot be migrated.
             stored = {column["name"] for column in inspect(self.connection).get_columns(table.name)}
             highest = self.connection.scalar(select(func.max(table.c.key))) or 0
-            last = min(max(highest, at_least_to), last + _MOST_UNCOUNTED)
+            if sound or highest < last + _MOST_UNCOUNTED:
+                last = max(highest, at_least_to if sound else last)
         if "key" not in stored:
             self.unreadable[table.name].update(range(1, last + 1))
             return
         columns = [table.c[name] for name in {"key", *names} & stored]
         for first in range(1, last + 1, _BATCH):
-            for row in self._between(table, columns, first, min(first + _BATCH - 1, last)):
+            for row in self._between(table, columns, first, min(first + _BATCH - 1, last), sound):
                 self._last_read[table.name] = row["key"]
                 yield row
 
-    def _between(self, table: Table, columns: list[Column[Any]], first: int, last: int) -> list[Row]:
-        """Halves a range that fails, down to the rows that are at fault."""
+    def lacks(self, table: Table, row: Row) -> bool:
+        """True if the table and its unique indexes agree that the row is not there. Damage can hide it from one."""
+        unique = [one.columns for one in table.constraints if isinstance(one, UniqueConstraint)]
+        with self.tolerating_damage():
+            return not any(
+                self.connection.execute(select(table.c.key).where(*(one == row[one.name] for one in columns))).first()
+                for columns in (table.primary_key.columns, *unique)
+            )
+        return False
+
+    def _is_sound(self, table: Table) -> bool:
+        if self.connection.dialect.name != "sqlite":
+            return True
+        with self.tolerating_damage():
+            return self.connection.exec_driver_sql(f"PRAGMA quick_check({table.name})").scalars().all() == ["ok"]
+        return False
+
+    def _between(self, table: Table, columns: list[Column[Any]], first: int, last: int, sound: bool) -> list[Row]:
+        """Halves a range that fails, down to the rows at fault. In an unsound table a gap may be damage too."""
         key = table.c.key
         # A range makes SQLite read on past its end, where the next page may be damaged.
         statement = select(*columns).where(key == first if first == last else key.between(first, last)).order_by(key)
         with self.tolerating_damage():
             rows = [dict(row) for row in self.connection.execute(statement).mappings()]
-            if all(_fits(column, row[column.name]) for row in rows for column in columns) and all(
-                first <= row["key"] <= last for row in rows
-            ):
+            in_order = sound or [row["key"] for row in rows] == list(range(first, last + 1))
+            if in_order and all(_fits(column, row[column.name]) for row in rows for column in columns):
                 return rows
         if first == last:
             self.unreadable[table.name].add(first)
             return []
         middle = (first + last) // 2
-        return self._between(table, columns, first, middle) + self._between(table, columns, middle + 1, last)
+        halves = ((first, middle), (middle + 1, last))
+        return [row for half in halves for row in self._between(table, columns, *half, sound)]
 
 
 @contextmanager
