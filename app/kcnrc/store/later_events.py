@@ -42,8 +42,8 @@ def copy_into(backup: Connection, live: Salvage, other_people: Collection[int]) 
         for event in batch:
             if (event["key"] == newest and event["id"] in shared) or event["key"] - 1 == unbroken_to:
                 unbroken_to = event["key"]
-            if event["type"] == "backup.restored":
-                later.dropped_before = (event["detail"] or {}).get("dropped", later.dropped_before)
+            if event["type"] == "backup.restored" and "dropped" in (event["detail"] or {}):
+                later.dropped_before = event["detail"]["dropped"]
             if event["id"] in shared or (oldest_time and event["time"] < oldest_time):
                 continue
             shared.add(event["id"])

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
+    JSON,
     Column,
     Connection,
+    Double,
     Integer,
     LargeBinary,
     Table,
@@ -32,7 +34,7 @@ DAMAGE = (exc.DatabaseError, exc.NoSuchTableError, ValueError, TypeError)
 _BATCH = 2000
 _MOST_UNCOUNTED = 10**5  # A key further than this past the last known one is garbled.
 _HEADER_BYTES, _PAGE_BYTES, _PAGE_COUNT_AT = 100, 4096, 28
-_PYTHON_TYPES = ((Text, str), (Integer, int), (LargeBinary, bytes))
+_PYTHON_TYPES: dict[type, Any] = {Text: str, Integer: int, Double: float, LargeBinary: bytes, JSON: list | dict}
 
 
 class Salvage:
@@ -173,4 +175,4 @@ def _with_tables(connection: Connection) -> Connection:
 def _fits(column: Column[Any], value: object) -> bool:
     if value is None:
         return bool(column.nullable)
-    return all(isinstance(value, python) for sql, python in _PYTHON_TYPES if isinstance(column.type, sql))
+    return all(isinstance(value, python) for sql, python in _PYTHON_TYPES.items() if isinstance(column.type, sql))
