@@ -78,15 +78,16 @@ def _rippled(pixels, length):
     return _displaced(pixels, 5 * np.sin(_ROWS / length), 5 * np.sin(_COLUMNS / length))
 
 
-def _swirled(pixels):
-    place = _COLUMNS - 125 + 1j * (_ROWS - 130)
-    shift = place * (np.exp(1j * np.exp(-((abs(place) / 35) ** 2))) - 1)
+def _warped(pixels, amount, centre=(125, 130), radius=40):
+    """A negative amount swells that place, a positive one pinches it, and an imaginary one swirls it."""
+    place = _COLUMNS - centre[0] + 1j * (_ROWS - centre[1])
+    shift = place * (np.exp(amount * np.exp(-((abs(place) / radius) ** 2))) - 1)
     return _displaced(pixels, shift.real, shift.imag)
 
 
-def _bulged(pixels):
-    pull = -0.5 * np.exp(-((_COLUMNS - 125) ** 2 + (_ROWS - 130) ** 2) / 45**2)
-    return _displaced(pixels, pull * (_COLUMNS - 125), pull * (_ROWS - 130))
+def _in_blocks(pixels, change, side):
+    blocks = pixels[: 250 // side * side, : 250 // side * side].reshape(250 // side, side, 250 // side, side, 3)
+    return change(blocks).reshape(250 // side * side, -1, 3)
 
 
 def _ghosted(pixels, shift):
@@ -155,10 +156,9 @@ FORESEEN = {
     "overexposed": lambda pixels: pixels * 2.6,
     "sketch": lambda pixels: 255.0 * grey(pixels) / (blurred(grey(pixels), 4) + 1.0),
     "watermark": _watermarked,
-}
-UNFORESEEN = {
-    "swirl": _swirled,
-    "bulge": _bulged,
+    **_each("warp", _warped, (-0.7, 0.5, 1j, -1j)),
+    **_each("swollen at", lambda pixels, y: _warped(pixels, -0.6, (125, y), 35), (105, 160)),
+    **_each("pinched at", lambda pixels, y: _warped(pixels, 0.5, (125, y), 35), (105, 160)),
     "shear": lambda pixels: _displaced(pixels, 0.6 * (_ROWS - 125), 0),
     "interlacing": lambda pixels: _displaced(pixels, 9 * (_ROWS % 2), 0),
     "torn rows": lambda pixels: _displaced(pixels, _random(pixels).normal(0, 6, 32).repeat(8)[:250, None], 0),
@@ -177,4 +177,26 @@ UNFORESEEN = {
     "moiré": lambda pixels: pixels * (1 + 0.3 * np.sin((_ROWS + _COLUMNS) / 3))[..., None],
     "nose covered": lambda pixels: covered(pixels, (105, 118, 145, 152), 30),
     "scarf": lambda pixels: covered(pixels, (60, 124, 190, 250), 40),
+}
+UNFORESEEN = {
+    "wide-angle lens": lambda pixels: _warped(pixels, -0.5, radius=75),
+    "dented": lambda pixels: _warped(pixels, 0.6 + 0.5j, (108, 135), 30),
+    "torn in two": lambda pixels: _displaced(pixels, 14 * (_ROWS > 128), 0),
+    "zigzag": lambda pixels: _displaced(pixels, 0, abs(_COLUMNS % 16 - 8)),
+    "glass blocks": lambda pixels: _in_blocks(pixels, lambda blocks: blocks[:, ::-1, :, ::-1], 7),
+    "spin blur": lambda pixels: np.mean([turned(pixels, degrees) for degrees in range(-16, 17, 2)], axis=0),
+    "defocus and noise": lambda pixels: noisy(cv2.blur(pixels, (15, 15)), 9, channels=3),
+    "salt and pepper": lambda pixels: np.where(abs(chance := noisy(0 * pixels, 1)) > 1.7, 255 * (chance > 0), pixels),
+    "halftone": lambda pixels: 255 * (grey(pixels) > 128 + 100 * (np.sin(_ROWS * 2) * np.sin(_COLUMNS * 2))[..., None]),
+    "edges": lambda pixels: pixels * (cv2.Canny(pixels, 60, 120) == 0)[..., None],
+    "false colours": lambda pixels: cv2.applyColorMap(grey(pixels), cv2.COLORMAP_INFERNO),
+    "flat light": lambda pixels: 128 + 1.5 * (grey(pixels) - blurred(grey(pixels), 5).astype(float)),
+    "deep shadows": lambda pixels: 255 * (pixels / 255) ** 5 * 2,
+    "oil paint": lambda pixels: cv2.medianBlur(pixels // 48 * 48, 9),
+    "tiny and sharpened": lambda pixels: 4.0 * (soft := blurred(pixelated(pixels, 7), 3)) - 3.0 * blurred(soft, 3),
+    "wire mesh": lambda pixels: (
+        pixels * (1 - 0.6 * (((_ROWS + _COLUMNS) % 17 < 2) | ((_ROWS - _COLUMNS) % 17 < 2)))[..., None]
+    ),
+    "reflection": lambda pixels: 0.55 * pixels + 0.45 * pixels[::-1],
+    "one eye covered": lambda pixels: covered(pixels, (85, 90, 122, 135), 200),
 }

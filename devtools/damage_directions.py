@@ -12,7 +12,7 @@ from kcnrc.vision.recognisability import DIRECTIONS_FILE
 
 _PEOPLE = {"sface": 300, "classic": 120}
 _FEWEST_FOUND = 20
-_SHORTEST_DIRECTION = 0.3  # Milder damage brings no two people close enough to match.
+_SHORTEST_DIRECTION = {"sface": 0.3, "classic": 0.45}  # Milder damage brings no two people close enough to match.
 
 
 def mean_vector(pipeline, photos, damage):
@@ -35,7 +35,9 @@ def measure(features):
         centre, directions = 0 * clean, means - np.outer(means @ clean, clean) / (clean @ clean)
     else:
         centre, directions = clean, means - clean
-    return np.vstack([centre, directions[np.linalg.norm(directions, axis=1) > _SHORTEST_DIRECTION]]).astype(np.float16)
+    return np.vstack(
+        [centre, unit_rows(directions[np.linalg.norm(directions, axis=1) > _SHORTEST_DIRECTION[features]])]
+    ).astype(np.float16)
 
 
 if __name__ == "__main__":

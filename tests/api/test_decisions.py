@@ -132,3 +132,11 @@ def test_a_stricter_budget_holds_on_the_next_request(server, classic, orl):
     server.api.patch(f"/v1/galleries/{classic.gallery}", json={"false_accept_rate": 1e-4})
     assert classic.identify(orl[0][0])["threshold"] > before
     assert "not measured" in classic.model()["threshold_basis"]["extrapolated"][0]
+
+
+def test_strangers_samples_of_another_length_are_passed_over(vectors):
+    for length in (128, 64):
+        vectors.delete("/v1/people/a")
+        vectors.enroll("a", face(1)[:length])
+        assert vectors.send_faces("/v1/strangers", [face(2)[:length]]).is_success
+        assert vectors.who(face(1)[:length]) == "a"

@@ -47,4 +47,55 @@ def test_a_model_card_adds_features_and_an_edited_one_embeds_again(tmp_path, wei
         server.restart()
         wait_until(lambda: api.get("/readyz").is_success)
         assert api.model()["pipeline"] != before
+        assert api.identify(orl[0][1])["reason"] == "no_threshold"
+        api.patch(path, json={"threshold": 0.5})
         assert (api.who(orl[0][1]), api.who(orl[1][0])) == ("a", "unknown")
+
+
+def test_a_wrong_model_card_is_refused_with_the_figures(tmp_path, weights, orl):
+    models = shutil.copytree(weights, tmp_path / "models", copy_function=shutil.copyfile)
+    models.chmod(0o755)
+    card = (BUILT_IN / "sface.toml").read_text().partition("check")[0].replace('"rgb"', '"bgr"')
+    wrong = card.replace("mean = 0", "mean = 127.5").replace("std = 1", "std = 127.5")
+    (models / "mine.toml").write_text(card)
+    (models / "wrong.toml").write_text(wrong)
+    with Server(tmp_path) as server:
+        api, path = server.api, "/v1/galleries/default"
+        for number, photos in enumerate(orl):
+            api.enroll(str(number), photos[0])
+        assert_problem(api.patch(path, json={"features": "wrong"}), 409, "features_failed_trial", "of 13 people")
+        assert api.patch(path, json={"features": "mine", "threshold": 0.5}).json()["threshold"] is None
+        wait_until(lambda: api.get(path).json()["threshold"] == 0.5)
+        (models / "mine.toml").write_text(wrong)
+        server.restart()
+        assert_problem(api.get("/readyz"), 503, naming="of 13 people")
+        (models / "mine.toml").write_text(card)
+        server.restart()
+        assert (api.who(orl[0][1]), api.get(path).json()["switch_error"]) == ("0", None)
+
+
+def test_a_hand_set_threshold_ends_with_the_scores_that_it_was_set_for(sface_server, new_gallery, orl):
+    api = new_gallery(sface_server, threshold=0.4)
+    path = f"/v1/galleries/{api.gallery}"
+    api.enroll("a", orl[0][0])
+    assert api.patch(path, json={"features": "sface", "max_atoms_per_person": 3}).json()["threshold"] == 0.4
+    assert api.patch(path, json={"method": "cnrc_klfda"}).json()["threshold"] is None
+    api.patch(path, json={"threshold": 0.4})
+    api.patch(path, json={"features": "classic"})
+    wait_until(lambda: api.model()["features"] == "classic")
+    assert api.get(path).json()["threshold"] is None
+    assert {api.who(photos[0]) for photos in orl[1:]} == {"unknown"}
+
+
+def test_pixels_are_cropped_however_they_are_chosen(classic):
+    assert classic.patch(f"/v1/galleries/{classic.gallery}", json={"features": "pixels"}).json()["cropped"]
+
+
+def test_only_a_gallery_that_fell_back_moves_when_the_weights_arrive(tmp_path, weights, orl, new_gallery):
+    with Server(tmp_path) as server:
+        chosen = new_gallery(server, features="classic")
+        for api in (server.api, chosen):
+            assert api.enroll("a", orl[0][0])["features"] == "classic"
+        shutil.copytree(weights, tmp_path / "models", copy_function=shutil.copyfile)
+        wait_until(lambda: server.api.model()["features"] == "sface")
+        assert (server.api.who(orl[0][5]), chosen.model()["features"]) == ("a", "classic")

@@ -48,6 +48,9 @@ def test_a_damaged_model_is_refitted_and_a_damaged_face_left_out(tmp_path, orl):
         server.start()
         assert [server.api.who(photos[0]) for photos in orl[:4]] == ["p0", "p1", "unknown", "unknown"]
         assert server.api.model()["version"] > version
+        assert server.api.get("/v1/people/p2/export").json()["faces"][0]["vector"] is None
+        server.api.enroll("p2", orl[2][1])
+        assert server.api.who(orl[2][1]) == "p2"
         assert "damaged" in server.log.read_text()
 
 
@@ -90,6 +93,10 @@ def test_the_largest_pictures_allowed_fit_in_a_gigabyte_together(tmp_path, weigh
     ]
     with Server(tmp_path, models_dir=weights) as server, ThreadPoolExecutor(8) as pool:
         assert set(pool.map(server.api.who, largest * 2)) == {"no_face"}
+        frames = [saved(Image.new("RGB", (4096, 4096), (shade,) * 3), "PNG", compress_level=1) for shade in range(5)]
+        enrolling = [pool.submit(server.api.send_faces, "/v1/enroll", frames[:1], person_id="a") for _ in range(3)]
+        assert set(pool.map(lambda _: server.api.who(*frames), range(3))) == {"no_face"}
+        assert {one.result().status_code for one in enrolling} == {422}
         assert memory_mb(server.process.pid, "VmHWM") < 1000
 
 

@@ -6,7 +6,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from devtools.server import wait_until
 from kcnrc.errors import Unavailable
+from kcnrc.gallery import default_weights
 from kcnrc.vision import weights
 from kcnrc.vision.cards import BUILT_IN, EmbedderCard, WeightsCard
 from kcnrc.vision.embedders import NetworkEmbedder
@@ -40,9 +42,22 @@ def test_a_failed_download_leaves_nothing_and_says_why(hub, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_silent_host_is_given_up(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unavailable, match="Timeout"):
-        weights.download(card(f"http://127.0.0.1:{silent.getsockname()[1]}/"), [tmp_path])
+def test_a_start_waits_little_for_a_silent_host_and_the_download_goes_on(hub, tmp_path, monkeypatch):
+    class OneFile:
+        urls = ()
+
+        def pull(self, _, download=True):
+            if not weights.find(card(), [tmp_path]):
+                weights.download(card(*self.urls * download), [tmp_path])
+
+    monkeypatch.setattr(default_weights, "_WAIT_AT_START_S", 0.1)
+    catalogue = OneFile()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        catalogue.urls = (f"http://127.0.0.1:{silent.getsockname()[1]}/", f"{hub}/good")
+        defaults = default_weights.DefaultWeights(catalogue)
+        defaults.get(download=True)
+        assert defaults.missing
+    wait_until(lambda: not defaults.missing)
 
 
 def test_a_read_only_folder_is_passed_over(hub, tmp_path):
@@ -60,3 +75,9 @@ def test_a_network_that_miscomputes_is_refused(weights):
     sface = EmbedderCard.read(BUILT_IN / "sface.toml")
     with pytest.raises(Unavailable, match="check"):
         NetworkEmbedder(sface.model_copy(update={"std": 128, "mean": 128}), weights / sface.file)
+
+
+def test_a_network_that_cannot_compile_gives_the_runtimes_cause(weights):
+    sface = EmbedderCard.read(BUILT_IN / "sface.toml")
+    with pytest.raises(Unavailable, match=r"OpenVINO: .*dimension"):
+        NetworkEmbedder(sface.model_copy(update={"input_px": 64}), weights / sface.file)

@@ -45,7 +45,7 @@ def list_keys() -> None:
                 key.id,
                 key.name,
                 key.role,
-                *(", ".join(one or ["all"]) for one in (key.galleries, key.allowed_groups)),
+                *("all" if one is None else ", ".join(one) for one in (key.galleries, key.allowed_groups)),
                 "revoked" if key.revoked_at else "active",
             )
             for key in keys.every(database)

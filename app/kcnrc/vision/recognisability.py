@@ -17,22 +17,24 @@ DIRECTIONS_FILE = Path(__file__).with_name("damage_directions.npz")  # Written b
 
 @dataclass(frozen=True)
 class _Limit:
-    most_damage: float
-    # SFace's vector is short for damage of most kinds. Between these two lengths the limit rises from 0 to its full.
-    lengths: tuple[float, float] = (-1, 0)
+    """The highest cosine to any direction of damage, at two lengths of the vector. A shorter one never passes."""
+
+    lengths: tuple[float, float]
+    cosines: tuple[float, float]
 
 
 @dataclass(frozen=True)
 class _Limits:
     enrolment: _Limit
     door: _Limit
-    same_person_cosine: float
+    same_person_cosine: float  # Under this, two photos are taken for different people.
 
 
 # By pipeline version. `python -m benchmarks.enrolment` measures what each refuses and what it lets through.
 _LIMITS = {
-    "sface/1/3ad11655": _Limits(_Limit(0.165, (7, 10.5)), _Limit(0.19, (6, 10)), same_person_cosine=0.38),
-    "classic/1": _Limits(_Limit(0.36), _Limit(0.42), same_person_cosine=0.14),
+    # SFace's vector is short for most damage, foreseen or not. The shortest clean face had 7.6, and a cosine of 0.22.
+    "sface/1/3ad11655": _Limits(_Limit((7, 9.5), (0.22, 0.35)), _Limit((6.5, 9), (0.24, 0.38)), 0.38),
+    "classic/1": _Limits(_Limit((0, 1), (0.52, 0.52)), _Limit((0, 1), (0.56, 0.56)), 0.14),
 }
 
 
@@ -49,8 +51,7 @@ class Recognisability:
         limit = self.limits.enrolment if for_enrolment else self.limits.door
         lengths = np.sqrt(np.vecdot(vectors, vectors)) + 1e-9
         damage = (vectors @ self.directions.T / lengths[..., None] - self.directions @ self.centre).max(axis=-1)
-        shortest = limit.lengths[0]
-        return np.asarray((lengths > shortest) & (damage < np.interp(lengths, limit.lengths, (0, limit.most_damage))))
+        return np.asarray(damage < np.interp(lengths, limit.lengths, limit.cosines, left=-np.inf))
 
 
 @cache
