@@ -125,6 +125,24 @@ def _dithered(pixels):
     return cv2.resize(np.uint8(Image.fromarray(pixels[::2, ::2]).convert("1").convert("L")), (250, 250))
 
 
+def _drawn(pixels, features):
+    """A smiley of random shape and colours in the photo's place: eyes and a mouth, then a nose, then brows."""
+    rng = _random(pixels)
+    drawing, ink = np.full_like(pixels, rng.integers(170, 256)), (int(rng.integers(60)),) * 3
+    skin = [int(level) for level in rng.integers((0, 170, 220), (230, 230, 256))]
+    width, apart, eye, smile, line = (int(one) for one in rng.integers((55, 20, 5, 20, 2), (75, 30, 11, 35, 5)))
+    cv2.ellipse(drawing, (125, 125), (width, 80), 0, 0, 360, skin, cv2.FILLED, cv2.LINE_AA)
+    cv2.ellipse(drawing, (125, 125), (width, 80), 0, 0, 360, ink, line - 1, cv2.LINE_AA)
+    cv2.ellipse(drawing, (125, 155), (smile, 16), 0, 10, 170, (0, 0, 110), line + 1, cv2.LINE_AA)
+    for x in (125 - apart, 125 + apart):
+        cv2.ellipse(drawing, (x, 108), (eye + 2, eye), 0, 0, 360, ink, cv2.FILLED, cv2.LINE_AA)
+        if features > 3:
+            cv2.line(drawing, (x - 14, 92), (x + 14, 92), ink, line, cv2.LINE_AA)
+    if features > 2:
+        cv2.polylines(drawing, [np.array([[125, 112], [119, 143], [131, 143]])], False, ink, 2, cv2.LINE_AA)
+    return drawing
+
+
 def _each(name, damage, amounts):
     return {f"{name} {amount}": lambda pixels, amount=amount: damage(pixels, amount) for amount in amounts}
 
@@ -147,6 +165,7 @@ FORESEEN = {
     **_each("eyes covered", lambda pixels, level: covered(pixels, (80, 100, 170, 126), level), (0, 255)),
     **_each("half covered", lambda pixels, x: covered(pixels, (x, 60, x + 70, 200), 128), (50, 130)),
     **_each("stretched", lambda pixels, factor: cv2.resize(pixels, None, fx=factor, fy=1), (0.5, 1.9)),
+    **_each("drawing", _drawn, (2, 3, 4)),
     "mask": masked,
     "sunglasses": with_sunglasses,
     "mask and sunglasses": lambda pixels: masked(with_sunglasses(pixels)),
