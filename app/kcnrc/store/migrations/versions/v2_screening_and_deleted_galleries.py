@@ -33,7 +33,7 @@ def _drop_deleted_galleries() -> None:
     """A key's galleries existed when it was made, so one that is missing or newer now has been deleted since."""
     connection = op.get_bind()
     galleries = sa.table("galleries", sa.column("id"), sa.column("created_at", sa.DateTime()))
-    created = dict(connection.execute(sa.select(galleries)).tuples().all()) | {"default": datetime.min}
+    created = {row.id: row.created_at for row in connection.execute(sa.select(galleries))} | {"default": datetime.min}
     keys = sa.table(
         "keys",
         sa.column("key"),
