@@ -33,7 +33,7 @@ accuracy: $(VENV)/.dev
 statistics: $(VENV)/.runtime
 	FACE_SETS=$(FACE_SETS) $(BIN)/python -m devtools.damage_directions
 	$(BIN)/kcnrc statistics $(addprefix $(FACE_SETS)/,lfw webcam orl ar) --cropped $(FACE_SETS)/yaleb \
-		--out app/kcnrc/engine/statistics.json
+		--out app/kcnrc/calibration/statistics.json
 
 # Needs uv.
 lock:

@@ -8,12 +8,12 @@ from joblib import Parallel, delayed
 
 from benchmarks.sets import altered_strangers, face_set, statistics_without
 from devtools.alterations import ALTERATIONS
-from kcnrc.engine.holdout import best_scores
-from kcnrc.engine.matcher import Recipe
-from kcnrc.engine.priors import merged
-from kcnrc.engine.thresholds import Census
+from kcnrc.calibration.holdout import best_scores
+from kcnrc.calibration.priors import merged
+from kcnrc.calibration.thresholds import GallerySize
 from kcnrc.evaluation.door import Split, enrolled_gallery
 from kcnrc.evaluation.faceset import FaceSet
+from kcnrc.matching.matcher import Recipe
 from kcnrc.schemas.galleries import GallerySettings
 
 BUDGETS = (0.01, 0.001)
@@ -53,9 +53,11 @@ def mixed(lfw_people, ar_people):
     for seed in range(10):
         first, split = Split.drawn(lfw, 1, seed, lfw_people).enrolled, Split.drawn(ar, 1, seed, ar_people)
         later, fitted = split.enrolled + offset, enrolled_gallery(both, first, recipe, prior)
-        grown = fitted.matcher.dictionary.extended(fitted.matcher.space(both.vectors[later]), both.people[later], later)
-        census = Census.of(both.people[np.r_[first, later]])
-        stale = replace(fitted, revision=len(later), census=census, matcher=replace(fitted.matcher, dictionary=grown))
+        grown = fitted.matcher.dictionary.extended(
+            fitted.matcher.space(both.vectors[later]), both.people[later], later + len(first)
+        )
+        size = GallerySize.of(both.people[np.r_[first, later]])
+        stale = replace(fitted, revision=len(later), size=size, matcher=replace(fitted.matcher, dictionary=grown))
         for gallery in (stale, enrolled_gallery(both, np.r_[first, later], recipe, prior)):
             scores = best_scores(gallery.matcher, ar.vectors[split.strangers])[1]
             rates += [np.mean(scores > gallery.threshold(GallerySettings(false_accept_rate=b))) / b for b in BUDGETS]

@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 from devtools.faces import FACE_SETS
 from devtools.vectors import Population
 from kcnrc import KCNRC, KLFDA
-from kcnrc.engine.grouping import rows_by_owner
-from kcnrc.engine.kernels import unit_rows
 from kcnrc.evaluation.paper import Experiment, pca_views
 from kcnrc.evaluation.paper_sets import PROTOCOLS, load
+from kcnrc.methods.grouping import rows_by_owner
+from kcnrc.methods.kernels import unit_rows
 
 SETTINGS = {"kernel_width": 10, "ridge": 0.001, "locality": 0.01, "residual": "scaled"}
 

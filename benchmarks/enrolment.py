@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.sets import catalogue, damaged_portraits, development_half, face_set, statistics_without
 from devtools.damage import FORESEEN, UNFORESEEN
-from kcnrc.engine.matcher import Recipe
-from kcnrc.engine.priors import merged
+from kcnrc.calibration.priors import merged
 from kcnrc.evaluation import door
 from kcnrc.evaluation.faceset import FaceSet
-from kcnrc.gallery.mismatch import same_person
+from kcnrc.matching.matcher import Recipe
+from kcnrc.people.mismatch import same_person
 from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.vision.recognisability import check_for
 

@@ -13,12 +13,12 @@ import numpy as np
 from benchmarks.sets import catalogue, development_half, face_set, lfw_by_opencv, statistics_without
 from devtools.faces import WEIGHTS
 from devtools.server import Api, Server, checked
-from kcnrc.engine.grouping import rows_by_owner
-from kcnrc.engine.matcher import Recipe
-from kcnrc.engine.priors import merged, statistics_key
-from kcnrc.engine.rates import fnir_at_fpir
+from kcnrc.calibration.priors import merged, statistics_key
 from kcnrc.evaluation import door
+from kcnrc.evaluation.rates import fnir_at_fpir
 from kcnrc.evaluation.statistics import write_statistics
+from kcnrc.matching.matcher import Recipe
+from kcnrc.methods.grouping import rows_by_owner
 from kcnrc.schemas.galleries import GallerySettings
 
 SHUFFLES = 5

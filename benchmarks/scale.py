@@ -16,10 +16,10 @@ from benchmarks.photos import ours, soak
 from devtools.faces import FACE_SETS, WEIGHTS
 from devtools.server import Server, checked, memory_mb
 from devtools.vectors import Population
-from kcnrc.engine.holdout import best_scores
-from kcnrc.gallery.snapshot import settings_of
-from kcnrc.gallery.startup import open_service
-from kcnrc.gallery.verdicts import judge
+from kcnrc.calibration.holdout import best_scores
+from kcnrc.calibration.snapshot import settings_of
+from kcnrc.calibration.verdicts import judge
+from kcnrc.service.wiring import Service
 from kcnrc.settings import Settings
 from kcnrc.store import faces, galleries, people, tables
 
@@ -27,7 +27,7 @@ EACH = 10
 
 
 def opened(folder: Path):
-    return open_service(Settings(data_dir=folder / "data", models_dir=WEIGHTS, offline=True))
+    return Service(Settings(data_dir=folder / "data", models_dir=WEIGHTS, offline=True))
 
 
 def fill(folder: Path, count: int, features: str) -> np.ndarray:
@@ -35,17 +35,22 @@ def fill(folder: Path, count: int, features: str) -> np.ndarray:
     population, service = Population(count), opened(folder)
     everyone = population.people(count // EACH)
     with closing(service.database), service.database.write() as connection:
-        gallery = galleries.find(connection, "default").key
+        gallery = galleries.find(connection, "default").row_id
         galleries.change(
-            connection, gallery, features=features, pipeline=service.catalogue.version(features), revision=count
+            connection,
+            gallery,
+            features=features,
+            pipeline=service.features.catalogue.version(features),
+            revision=count,
         )
         for start in range(0, len(everyone), 1000):
             rows = []
             for number, photos in enumerate(population.photos(everyone[start : start + 1000], EACH), start):
-                key = people.save(connection, service.cipher, gallery, people.PersonRow(f"p{number}")).key
+                key = people.save(connection, service.store.cipher, gallery, people.PersonRow(f"p{number}")).row_id
                 shared = {"gallery": gallery, "person": key, "source_digest": b""}
                 rows += [
-                    shared | {"id": str(uuid.uuid4()), "vector": faces.seal_vector(service.cipher, 10 * one, key)}
+                    shared
+                    | {"id": str(uuid.uuid4()), "vector": faces.encrypt_vector(service.store.cipher, 10 * one, key)}
                     for one in photos
                 ]
             connection.execute(insert(tables.faces), rows)
@@ -62,7 +67,7 @@ def accuracy(folder: Path, probes: np.ndarray, count: int) -> str:
     service = opened(folder)
     with closing(service.database), service.database.read() as connection:
         row = galleries.find(connection, "default")
-        snapshot = service.live(row).current(row)
+        snapshot = service.models.live(row).current(row)
     indexed, held = snapshot.matcher, snapshot.matcher.dictionary
     scanning = replace(indexed, dictionary=replace(held, index=None))
     threshold = snapshot.threshold(settings_of(row))

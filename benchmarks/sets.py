@@ -12,10 +12,10 @@ from benchmarks import recipe as opencv
 from devtools.alterations import ALTERATIONS
 from devtools.damage import FORESEEN, UNFORESEEN, damaged
 from devtools.faces import FACE_SETS, WEIGHTS, is_development_person, lfw_portraits
-from kcnrc.engine.matcher import Recipe
-from kcnrc.engine.priors import SHIPPED, SetStatistics, read_statistics, statistics_key
+from kcnrc.calibration.priors import SHIPPED, SetStatistics, read_statistics, statistics_key
 from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet, in_parallel
+from kcnrc.matching.matcher import Recipe
 from kcnrc.vision.catalogue import Catalogue
 
 CACHE = Path("results/cache")

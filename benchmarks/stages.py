@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.scale import fill, opened
 from devtools.faces import FACE_SETS
-from kcnrc.gallery.verdicts import judge
+from kcnrc.calibration.verdicts import judge
 from kcnrc.store import galleries, keys
 from kcnrc.store.events import EventRow
 from kcnrc.vision.decode import Picture
@@ -31,7 +31,11 @@ def measure(folder: Path) -> None:
     with service.database.write() as connection:
         row = galleries.find(connection, "default")
         keys.add(connection, "key", name="door", role="door")
-    pipeline, matcher, picture = service.pipeline(row), service.live(row).ready(row).matcher, Picture(data)
+    pipeline, matcher, picture = (
+        service.features.pipeline(row),
+        service.models.live(row).ready(row).matcher,
+        Picture(data),
+    )
     face, detector = pipeline.look(picture).face, pipeline.detector
     vector, views, frame, aligned = (
         face.vector(),
@@ -41,7 +45,7 @@ def measure(folder: Path) -> None:
 
     def check_key():
         with service.database.read() as connection:
-            keys.authenticate(connection, "key", None)
+            keys.authenticate(connection, keys.digest_of("key"), None)
 
     stages = {
         "key and revision": (check_key, None),
@@ -55,7 +59,7 @@ def measure(folder: Path) -> None:
         "embed": (lambda: pipeline.embedder(face.crop, face.in_crop), lambda: pipeline.embedder._network(aligned)),
         "KCNRC": (lambda: judge(matcher, vector[None], 0.4), lambda: matcher.dictionary.atoms @ vector),
         "event": (
-            lambda: service.events.record_now(EventRow("identify")),
+            lambda: service.event_log.record_now(EventRow("identify")),
             lambda: (os.pwrite(log, b"x" * 4096, 0), os.fdatasync(log)),
         ),
     }

@@ -4,8 +4,8 @@ import numpy as np
 
 from devtools.damage import FORESEEN, damaged
 from devtools.faces import WEIGHTS, lfw_portraits
-from kcnrc.engine.kernels import unit_rows
 from kcnrc.evaluation.faceset import in_parallel
+from kcnrc.methods.kernels import unit_rows
 from kcnrc.vision.catalogue import Catalogue
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.recognisability import DIRECTIONS_FILE

@@ -10,8 +10,8 @@ import pytest
 from packaging.requirements import Requirement
 
 import kcnrc
-from kcnrc.cpu import usable_cores
 from kcnrc.errors import KcnrcError
+from kcnrc.plumbing.cpu import usable_cores
 
 
 def modules_loaded_by(code):

@@ -7,7 +7,7 @@ from kcnrc.errors import KcnrcError
 
 if TYPE_CHECKING:
     from kcnrc.client import AsyncClient, Client
-    from kcnrc.engine.estimators import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KLFDA, KSRC
+    from kcnrc.methods.estimators import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KLFDA, KSRC
 
 __all__ = ["CNRC", "CNRCKLFDA", "CRC", "KCNRC", "KCRC", "KLFDA", "KSRC", "AsyncClient", "Client", "KcnrcError"]
 __version__ = "0.1.0"
@@ -17,4 +17,4 @@ def __getattr__(name: str) -> Any:
     """Loads on first use, so that the clients and the estimators each cost only their own libraries."""
     if name not in __all__:
         raise AttributeError(f"module 'kcnrc' has no attribute {name!r}")
-    return getattr(import_module("kcnrc.client" if name.endswith("Client") else "kcnrc.engine.estimators"), name)
+    return getattr(import_module("kcnrc.client" if name.endswith("Client") else "kcnrc.methods.estimators"), name)

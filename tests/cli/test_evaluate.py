@@ -1,6 +1,6 @@
 import shutil
 
-from kcnrc.engine.priors import read_priors
+from kcnrc.calibration.priors import read_priors
 
 
 def test_evaluate_writes_a_report_in_which_names_stay_text(kcnrc, orl_folder, tmp_path):

@@ -19,7 +19,7 @@ def test_a_writer_sees_the_one_before_and_commits_to_disk_whatever_the_defaults(
 
     def count_in_a_write():
         with second.write() as connection:
-            return events.newest_key(connection)
+            return events.newest_sequence(connection)
 
     with closing(Database(url)) as first, closing(Database(url)) as second, ThreadPoolExecutor(1) as pool:
         first.migrate()

@@ -13,7 +13,7 @@ from kcnrc.store import tables
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.database import SCHEMA_REVISION
 from kcnrc.store.opening import open_database
-from kcnrc.store.resealing import SEALED
+from kcnrc.store.reencryption import ENCRYPTED
 
 
 @pytest.fixture
@@ -52,13 +52,13 @@ def test_a_failed_write_leaves_nothing(database):
 @given(st.binary(), st.integers(0, 1000))
 def test_sealed_values_open_only_unchanged_and_in_their_place(plain, place):
     cipher = Cipher(b"d" * 32, b"k" * 32)
-    sealed = cipher.seal(plain, b"here")
-    assert cipher.open(sealed, b"here") == plain
+    sealed = cipher.encrypt(plain, b"here")
+    assert cipher.decrypt(sealed, b"here") == plain
     altered = bytearray(sealed)
     altered[place % len(sealed)] ^= 1
     for data, context in ((sealed, b"there"), (bytes(altered), b"here")):
         with pytest.raises(Damaged):
-            cipher.open(data, context)
+            cipher.decrypt(data, context)
 
 
 def test_a_rotation_knows_every_sealed_column():
@@ -69,4 +69,4 @@ def test_a_rotation_knows_every_sealed_column():
         if isinstance(column.type, LargeBinary)
     }
     sealed = {column for column in binary if "digest" not in column.name and column.table is not tables.keyring}
-    assert sealed == {column for column, _, _ in SEALED}
+    assert sealed == {column for column, _, _ in ENCRYPTED}

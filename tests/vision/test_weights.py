@@ -8,8 +8,7 @@ import pytest
 
 from devtools.server import wait_until
 from kcnrc.errors import Unavailable
-from kcnrc.gallery import default_weights
-from kcnrc.vision import weights
+from kcnrc.vision import default_weights, weights
 from kcnrc.vision.cards import BUILT_IN, EmbedderCard, WeightsCard
 from kcnrc.vision.embedders import NetworkEmbedder
 

@@ -1,111 +1,94 @@
-"""What routes ask for: the service, a key with enough rights, and ids from the path."""
+"""The keys that routes ask for. `Route` checks them before it reads a body."""
 
-import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ParamSpec, TypeVar
-from urllib.parse import unquote
+from typing import Annotated, Any
 
-from fastapi import Depends, Path, Query, Request
-from pydantic import BeforeValidator
+from fastapi import Depends, Query, Request
+from pydantic import BaseModel
 
-from kcnrc.api.compreface import wire
-from kcnrc.api.lanes import Lanes
-from kcnrc.api.parameters import refuse_unused_input
-from kcnrc.errors import Unauthenticated, Unavailable
-from kcnrc.gallery import keys
-from kcnrc.gallery.service import Caller, Service, no_such_gallery
-from kcnrc.schemas.common import Identifier, Slug
-from kcnrc.store.galleries import GalleryRow
+from kcnrc.api.pools import with_database_timeout
+from kcnrc.auth.callers import Caller, invalid_key, require_gallery, require_role
+from kcnrc.auth.throttle import AddressThrottle
+from kcnrc.doors import management
+from kcnrc.errors import Forbidden, InvalidInput, TooOften, Unauthenticated
+from kcnrc.schemas.common import Slug, validated
+from kcnrc.store import galleries, keys
+from kcnrc.store.database import Database
 from kcnrc.store.keys import KeyRow
 
-P = ParamSpec("P")
-T = TypeVar("T")
-_CONFIRM_S = 4
-# Routing sees the path still encoded, so that an id may hold a slash.
-PathText = Annotated[Identifier, BeforeValidator(lambda text: unquote(text, errors="strict")), Path()]
-Limit = Annotated[int, Query(ge=1, le=1000, description="Items a page.")]
-Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="The page before's `next`.")]
+_GalleryQuery = Annotated[Slug | None, Query(description="By default the key's own gallery, else `default`.")]
+_DoorQuery = Annotated[Slug | None, Query(description="For an admin: judge as at this door, but only as a trial.")]
 
 
-def service_of(request: Request) -> Service:
-    return request.app.state.service  # type: ignore[no-any-return]
-
-
-def lanes_of(request: Request) -> Lanes:
-    return request.app.state.lanes  # type: ignore[no-any-return]
-
-
-async def promptly(request: Request, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """A replica that cannot confirm that it is current says so, even if the database only hangs."""
-    try:
-        async with asyncio.timeout(_CONFIRM_S):
-            return await lanes_of(request).keys(work, *args, **kwargs)
-    except TimeoutError:
-        raise Unavailable("database_unavailable", "The database does not answer.") from None
-
-
-async def authorise(request: Request, role: str, gallery_id: str | None = None) -> tuple[KeyRow, GalleryRow | None]:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    secret = (token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")).strip()
-    if not secret:
-        raise Unauthenticated("missing_key", "Send a key as `Authorization: Bearer KEY` or `X-API-Key: KEY`.")
-    secret = secret.encode("latin-1").decode(errors="replace")
-    address = request.client.host if request.client else ""
-    key, gallery = await promptly(request, keys.authenticate, service_of(request), secret, gallery_id, address)
-    request.scope["key_id"] = key.id
-    keys.require_role(key, role)
-    return key, gallery
-
-
-async def _check_input(request: Request) -> None:
-    """Follows the checks of the key, so that only a caller who may use a route learns what it takes."""
-    if not request.scope["path"].startswith(wire.PREFIX):  # CompreFace's clients send extras, and it ignores them.
-        await refuse_unused_input(request)
-
-
-async def caller_in(request: Request, role: str, gallery_id: str | None) -> Caller:
-    key, gallery = await authorise(request, role, gallery_id)
-    keys.require_gallery(key, gallery_id or key.home_gallery)
-    await _check_input(request)
-    if gallery is None:
-        raise no_such_gallery()
-    return Caller(key, gallery)
+class _Named(BaseModel):
+    gallery: Slug | None
+    door: Slug | None
 
 
 @dataclass(frozen=True)
-class _InGallery:
+class NeedsKey:
     role: str
+    for_all_galleries: bool = False
 
-    async def __call__(
-        self,
-        request: Request,
-        gallery: Annotated[Slug | None, Query(description="By default the key's only gallery, else `default`.")] = None,
-    ) -> Caller:
-        return await caller_in(request, self.role, gallery)
+    async def __call__(self, request: Request) -> Any:
+        return request.scope["caller"]
+
+    async def check(self, request: Request) -> None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        secret = (token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")).strip()
+        if not secret:
+            raise Unauthenticated("missing_key", "Send a key as `Authorization: Bearer KEY` or `X-API-Key: KEY`.")
+        digest, service = keys.digest_of(secret.encode("latin-1").decode(errors="replace")), request.app.state.service
+        request.scope["caller"] = await with_database_timeout(
+            lambda: self._caller(request, digest, service.database, service.bad_keys)
+        )
+
+    def _caller(self, request: Request, digest: bytes, database: Database, bad_keys: AddressThrottle) -> Any:
+        """The key is looked up first, so that failures from the same address never lock out a good one."""
+        query = request.query_params
+        gallery_id = request.path_params.get("gallery_id") or query.get("gallery")
+        named = validated(_Named, {"gallery": gallery_id, "door": query.get("door")})
+        with database.read() as connection:
+            if (found := keys.authenticate(connection, digest, named.gallery)) is None:
+                if seconds := bad_keys.count_failure(request.client.host if request.client else ""):
+                    raise TooOften(
+                        "too_many_failures", "Too many bad keys came from this address.", retry_after=seconds
+                    )
+                raise invalid_key()
+            key, door, gallery = found
+            request.scope["key_id"] = key.id
+            require_role(key, self.role)
+            if not isinstance(self, NeedsGallery):
+                if self.for_all_galleries:
+                    require_gallery(key, None)
+                return key
+            if isinstance(self, NeedsDoor) and named.door not in (None, key.door):
+                if key.role != "admin":
+                    raise Forbidden("role_required", "door: only an `admin` key may try another door.")
+                door = management.existing(connection, key, named.door or "")
+                if named.gallery not in (None, door.gallery):
+                    raise InvalidInput("invalid_field", f"gallery: this door's is {door.gallery}.")
+                named.gallery, gallery = door.gallery, galleries.find(connection, door.gallery)
+        require_gallery(key, named.gallery or key.home_gallery)
+        if gallery is None:
+            raise galleries.not_found()
+        return Caller(key, gallery, door)
 
 
-@dataclass(frozen=True)
-class _Key:
-    role: str
-    unlimited: bool = False
-    filters_by_gallery: bool = False
-
-    async def __call__(self, request: Request) -> KeyRow:
-        key, _ = await authorise(request, self.role)
-        if self.unlimited:
-            keys.require_gallery(key, None)
-        if self.filters_by_gallery and (gallery_id := request.query_params.get("gallery")):
-            keys.require_gallery(key, gallery_id)
-        await _check_input(request)
-        return key
+class NeedsGallery(NeedsKey):
+    async def __call__(self, request: Request, gallery: _GalleryQuery = None) -> Any:
+        return request.scope["caller"]
 
 
-Door = Annotated[Caller, Depends(_InGallery("door"))]
-Enroller = Annotated[Caller, Depends(_InGallery("enroller"))]
-Admin = Annotated[Caller, Depends(_InGallery("admin"))]
-AnyKey = Annotated[KeyRow, Depends(_Key("door"))]
-Owner = Annotated[KeyRow, Depends(_Key("admin", unlimited=True))]
-EnrollerKey = Annotated[KeyRow, Depends(_Key("enroller"))]
-AdminKey = Annotated[KeyRow, Depends(_Key("admin"))]
-EventsKey = Annotated[KeyRow, Depends(_Key("admin", filters_by_gallery=True))]
+class NeedsDoor(NeedsGallery):
+    async def __call__(self, request: Request, gallery: _GalleryQuery = None, door: _DoorQuery = None) -> Any:
+        return request.scope["caller"]
+
+
+AsDoor = Annotated[Caller, Depends(NeedsDoor("door"))]
+AsEnroller = Annotated[Caller, Depends(NeedsGallery("enroller"))]
+AsAdmin = Annotated[Caller, Depends(NeedsGallery("admin"))]
+AnyKey = Annotated[KeyRow, Depends(NeedsKey("door"))]
+EnrollerKey = Annotated[KeyRow, Depends(NeedsKey("enroller"))]
+AdminKey = Annotated[KeyRow, Depends(NeedsKey("admin"))]
+OwnerKey = Annotated[KeyRow, Depends(NeedsKey("admin", for_all_galleries=True))]

@@ -1,7 +1,7 @@
 """Builds the FastAPI application around an open service."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
 
 from fastapi import FastAPI
@@ -10,11 +10,11 @@ from kcnrc import __version__
 from kcnrc.api import openapi, problems
 from kcnrc.api.bodies import Bodies
 from kcnrc.api.compreface import collection, recognition
-from kcnrc.api.lanes import Lanes
 from kcnrc.api.middleware import Envelope
-from kcnrc.api.routes import events, faces, galleries, health, keys, pages, people
-from kcnrc.gallery.service import Service
-from kcnrc.gallery.upkeep import Upkeep
+from kcnrc.api.pools import new_pools
+from kcnrc.api.routes import doors, events, faces, galleries, health, keys, pages, people
+from kcnrc.service.upkeep import Upkeep
+from kcnrc.service.wiring import Service
 
 
 def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False) -> FastAPI:
@@ -22,7 +22,9 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with closing(service.database), Upkeep(service).running(), closing(app.state.lanes):
+        with closing(service.database), Upkeep(service).running(), ExitStack() as stack:
+            for pool in app.state.pools.values():
+                stack.callback(pool.shutdown, cancel_futures=True)
             yield
 
     app = FastAPI(
@@ -35,9 +37,9 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service, app.state.lanes, app.state.bodies = service, Lanes(), Bodies()
+    app.state.service, app.state.pools, app.state.bodies = service, new_pools(), Bodies()
     app.state.is_stopping = is_stopping
-    for routes in (faces, people, galleries, events, keys, health, pages, recognition, collection):
+    for routes in (faces, doors, people, galleries, events, keys, health, pages, recognition, collection):
         app.include_router(routes.router)
     app.add_middleware(Envelope, metrics=service.metrics)
     problems.install(app)

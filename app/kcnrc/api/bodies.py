@@ -2,19 +2,19 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from fastapi import Request
-from pydantic import BaseModel
+from starlette.datastructures import QueryParams
 
 from kcnrc import limits
-from kcnrc.api.lanes import overloaded
+from kcnrc.api.pools import overloaded
 from kcnrc.errors import InvalidInput, TooLarge, TooSlow
-from kcnrc.schemas.common import validated
 
-M = TypeVar("M", bound=BaseModel)
 _GRACE_S = 5
 _SLOWEST_BYTES_A_SECOND = 16_000
 _UNCOUNTED_BYTES = 2**20  # A door's frame is never refused because others send large photos.
@@ -81,6 +81,31 @@ def parse_json(text: bytes, name: str = "body") -> Any:
     raise too_deep
 
 
-async def json_body(request: Request, model: type[M]) -> M:
-    async with request.app.state.bodies.read(request, limits.PLAIN_BODY_BYTES) as body:
-        return validated(model, parse_json(body))
+class ReadRequest(Request):
+    """A request whose body has been read, and parsed if it is JSON."""
+
+    def __init__(self, request: Request, body: bytes, parsed: Any) -> None:
+        super().__init__(request.scope, request.receive)
+        self._content, self._parsed = body, parsed
+
+    async def body(self) -> bytes:
+        return self._content
+
+    async def json(self) -> Any:
+        return self._parsed
+
+
+class ImageBody(ABC):
+    """Declares a body with images. The endpoint gets a function that parses it, to call off the event loop."""
+
+    async def __call__(self, request: Request) -> Callable[[], Any]:
+        return partial(self.parse, await request.body(), request.headers.get("content-type", ""), request.query_params)
+
+    @abstractmethod
+    def parse(self, body: bytes, content_type: str, query: QueryParams) -> Any: ...
+
+    def field_names(self) -> Iterable[str]:
+        return ()
+
+    def openapi(self) -> dict[str, Any]:
+        return {}

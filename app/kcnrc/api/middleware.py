@@ -9,8 +9,8 @@ from http import HTTPMethod
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kcnrc.api.problems import problem
-from kcnrc.gallery.metrics import Metrics
-from kcnrc.logs import request_id
+from kcnrc.plumbing.logs import request_id
+from kcnrc.plumbing.metrics import Metrics
 
 log = logging.getLogger("kcnrc.requests")
 _PLAIN_ID = re.compile(rb"[A-Za-z0-9_.-]{1,64}")

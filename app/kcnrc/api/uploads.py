@@ -2,20 +2,23 @@
 
 import binascii
 import sys
-from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import BaseModel, Field
 from python_multipart.multipart import Field as FormField
 from python_multipart.multipart import File, FormParser, parse_options_header
+from starlette.datastructures import QueryParams
 
 from kcnrc import limits
-from kcnrc.api.bodies import parse_json
+from kcnrc.api.bodies import ImageBody, parse_json
 from kcnrc.errors import InvalidInput, TooLarge
 from kcnrc.gallery.probes import Upload
 from kcnrc.schemas.common import validated
 
 M = TypeVar("M", bound=BaseModel)
+Faces: TypeAlias = Callable[[], tuple[Upload, M]]
 _MOST_PARTS = 200
 _BEFORE_JSON = b" \t\r\n\xef\xbb\xbf\xff\xfe"  # White space and byte order marks.
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -31,10 +34,47 @@ class _JsonFaces(BaseModel):
     ] = []
 
 
-def parse_upload(
+@dataclass(frozen=True)
+class FacesBody(ImageBody):
+    fields: type[BaseModel]
+    most: int
+
+    def parse(self, body: bytes, content_type: str, query: QueryParams) -> Any:
+        return _parse(body, content_type, query.multi_items(), self.fields, self.most)
+
+    def field_names(self) -> Iterable[str]:
+        return self.fields.model_fields
+
+    def openapi(self) -> dict[str, Any]:
+        schema, binary = self.fields.model_json_schema(), {"type": "string", "format": "binary"}
+        vector = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": limits.VECTOR_LENGTH}
+
+        def with_lists(**lists: tuple[dict[str, Any], str]) -> dict[str, Any]:
+            own = {
+                name: {"type": "array", "items": item, "minItems": 1, "maxItems": self.most, "description": text}
+                for name, (item, text) in lists.items()
+            }
+            return {"schema": schema | {"properties": own | schema["properties"]}}
+
+        in_json = with_lists(
+            images=({"type": "string"}, "Base64, with or without a `data:` prefix."),
+            vectors=(vector, "In a `vectors` gallery only."),
+        )
+        example = dict.fromkeys(schema.get("required", []), "e1042") | {"images": ["/9j/4AAQSkZJRg…"]}
+        content = {
+            "multipart/form-data": with_lists(image=(binary, "Image files.")),
+            "application/json": in_json | {"example": example},
+            "application/octet-stream": {
+                "schema": binary | {"description": "One image; other fields go in the query."}
+            },
+        }
+        return {"requestBody": {"required": True, "content": content}}
+
+
+def _parse(
     body: bytes, content_type: str, query: Iterable[tuple[str, str]], model: type[M], most: int
 ) -> tuple[Upload, M]:
-    texts = [(name, value) for name, value in query if name != "gallery"]
+    texts = [(name, value) for name, value in query if name not in ("gallery", "door")]
     typed: dict[str, Any] = {}
     if is_multipart(content_type):
         parts = multipart_parts(body, content_type)

@@ -7,6 +7,7 @@ import typer
 
 from kcnrc.cli.options import Cropped, Features, Method, PhotoFolder, load_pipeline
 from kcnrc.cli.output import load_settings
+from kcnrc.cli.progress import with_progress
 
 
 def evaluate(
@@ -24,16 +25,16 @@ def evaluate(
 
     import numpy as np
 
-    from kcnrc.engine.priors import read_priors, statistics_key
+    from kcnrc.calibration.priors import read_priors, statistics_key
+    from kcnrc.calibration.snapshot import default_recipe
     from kcnrc.evaluation import door, door_report
     from kcnrc.evaluation.faceset import FaceSet
-    from kcnrc.gallery.snapshot import default_recipe
 
     features, pipeline = load_pipeline(features)
     recipe = replace(default_recipe(features), method=method)
     prior = read_priors(load_settings().statistics_file).get(statistics_key(pipeline.version, recipe))
     out.parent.mkdir(parents=True, exist_ok=True)
-    faces = FaceSet.read(folder, pipeline, cropped=cropped or features == "pixels")
+    faces = FaceSet.read(folder, pipeline, cropped=cropped or features == "pixels", progress=with_progress)
     outcomes = []
     for count in photos or ([1, 3] if np.bincount(faces.people).max() > 3 else [1]):
         outcomes.append(door.run(faces, count, shuffles, recipe, prior, false_accept_rate))
@@ -54,15 +55,15 @@ def statistics(
     """Measure strangers' scores for thresholds to start from, as for a new model card."""
     from dataclasses import replace
 
-    from kcnrc.engine.priors import SetStatistics, statistics_key
+    from kcnrc.calibration.priors import SetStatistics, statistics_key
+    from kcnrc.calibration.snapshot import default_recipe
     from kcnrc.evaluation.faceset import FaceSet
     from kcnrc.evaluation.statistics import measure_set, write_statistics
-    from kcnrc.gallery.snapshot import default_recipe
 
     found: dict[str, dict[str, SetStatistics]] = {}
     for name, pipeline in [load_pipeline(one) for one in features or ("sface", "classic")]:
         for folder in folders + (cropped or []):
-            faces = FaceSet.read(folder, pipeline, cropped=folder not in folders)
+            faces = FaceSet.read(folder, pipeline, cropped=folder not in folders, progress=with_progress)
             for recipe in (default_recipe(name), replace(default_recipe(name), method="cnrc_klfda")):
                 sets = found.setdefault(statistics_key(pipeline.version, recipe), {})
                 sets[folder.resolve().name] = measure_set(faces, recipe)

@@ -23,7 +23,7 @@ def create_key(
     rotation: Annotated[int, typer.Option(help="Degrees clockwise that turn its frames upright.")] = 0,
 ) -> None:
     """Make a key, and print it this once."""
-    from kcnrc.gallery import keys
+    from kcnrc.auth import keys
     from kcnrc.schemas.common import validated
     from kcnrc.schemas.keys import NewKey
     from kcnrc.store.opening import open_database
@@ -36,7 +36,7 @@ def create_key(
 @keys_app.command("list")
 def list_keys() -> None:
     """Show every key, without its secret."""
-    from kcnrc.gallery import keys
+    from kcnrc.auth import keys
     from kcnrc.store.opening import open_database
 
     with closing(open_database(load_settings(), create=False)) as database:
@@ -56,7 +56,7 @@ def list_keys() -> None:
 @keys_app.command("revoke")
 def revoke_key(key_id: str) -> None:
     """Revoke a key at once."""
-    from kcnrc.gallery import keys
+    from kcnrc.auth import keys
     from kcnrc.store.opening import open_database
 
     with closing(open_database(load_settings(), create=False)) as database:
@@ -65,7 +65,7 @@ def revoke_key(key_id: str) -> None:
 
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="A new file.")]) -> None:
     """Write everything to one file. The service may be running."""
-    from kcnrc.gallery.backups import back_up
+    from kcnrc.service.backups import back_up
 
     back_up(load_settings(), file)
     print(
@@ -81,7 +81,8 @@ def restore(
     ] = None,
 ) -> None:
     """Go back to a backup, keeping what was erased, suspended or revoked since. Stop the service first."""
-    from kcnrc.gallery import backups, secret
+    from kcnrc.service import backups
+    from kcnrc.store import secret
 
     def agree() -> bool:
         return yes or (sys.stdin.isatty() and typer.confirm("Restore?"))
@@ -94,7 +95,7 @@ def restore(
 @secret_app.command()
 def rotate() -> None:
     """Encrypt everything again under a new secret. Stop the service first."""
-    from kcnrc.gallery.backups import rotate_secret
+    from kcnrc.service.backups import rotate_secret
 
     if old := rotate_secret(load_settings()):
         print(f"The new secret is in {old.with_name('secret.key')}. The old one is kept in {old}.")

@@ -86,10 +86,10 @@ def enroll(
     """
     from concurrent.futures import ThreadPoolExecutor
 
+    from kcnrc.cli.progress import with_progress
     from kcnrc.client import Client
     from kcnrc.importing.access import apply_limits
     from kcnrc.importing.upload import upload
-    from kcnrc.progress import with_progress
 
     roster = _read(source, timezone, date_order, encoding, metadata_column or [])
     print(*roster.notes, sep="\n", end="\n" if roster.notes else "")
@@ -171,7 +171,7 @@ def _warn_of_kept_access(refusals: list["Refusal"]) -> None:
 
 
 def _write_report(path: Path, refusals: list["Refusal"]) -> None:
-    from kcnrc.spreadsheets import BYTE_ORDER_MARK, csv_text
+    from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
 
     rows = [("person_id", "photo", "line", "reason", "detail"), *(vars(one).values() for one in refusals)]
     path.write_text(BYTE_ORDER_MARK + csv_text(rows), encoding="utf-8", errors="replace", newline="")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kcnrc.cli.options import Cropped, Features, Method, PhotoFolder, load_pipeline
+from kcnrc.cli.progress import with_progress
 from kcnrc.errors import InvalidInput
 
 SetFolder = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="That set's folder.")]
@@ -22,14 +23,15 @@ def tune(
     """Search t, λ and σ by cross-validation, and print them as a gallery's settings."""
     from dataclasses import replace
 
+    from kcnrc.calibration.snapshot import default_recipe
     from kcnrc.evaluation.faceset import FaceSet
     from kcnrc.evaluation.gallery_tuning import tune_recipe
-    from kcnrc.gallery.snapshot import default_recipe
 
     features, pipeline = load_pipeline(features)
     cropped = cropped or features == "pixels"
     tuned = tune_recipe(
-        FaceSet.read(folder, pipeline, cropped=cropped), replace(default_recipe(features), method=method)
+        FaceSet.read(folder, pipeline, cropped=cropped, progress=with_progress),
+        replace(default_recipe(features), method=method),
     )
     print(json.dumps({"features": features, "method": method, "cropped": cropped, **tuned.parameters}))
     print(
@@ -54,11 +56,10 @@ def reproduce(
     from joblib import Parallel, delayed
     from rich.console import Console
 
-    from kcnrc.cpu import usable_cores
     from kcnrc.evaluation import paper_report, plots
     from kcnrc.evaluation.paper import METHODS, Experiment
     from kcnrc.evaluation.paper_sets import PROTOCOLS, load
-    from kcnrc.progress import with_progress
+    from kcnrc.plumbing.cpu import usable_cores
 
     found = {name: folder / name for name in PROTOCOLS if folder and (folder / name).is_dir()}
     found |= {name: path for name, path in {"orl": orl, "ar": ar, "yaleb": yaleb}.items() if path}

@@ -27,19 +27,19 @@ def serve(
 
     import uvicorn
 
-    from kcnrc import logs, memory
     from kcnrc.api.app import create_app
     from kcnrc.api.protocol import StrictHttp
-    from kcnrc.gallery.keys import ensure_admin_key
-    from kcnrc.gallery.startup import open_service
+    from kcnrc.auth.first_admin import ensure_admin_key
+    from kcnrc.plumbing import logs, memory
+    from kcnrc.service.wiring import Service
 
     if tls_key and not tls_cert:
         raise InvalidInput("bad_option", "--tls-key needs --tls-cert.")
     settings = load_settings()
     logs.set_up(settings.log_level, settings.log_format)
-    memory.keep_flat()
-    service = open_service(settings)
-    ensure_admin_key(service)
+    memory.tune_malloc()
+    service = Service(settings)
+    ensure_admin_key(service.database, settings)
     config = uvicorn.Config(
         create_app(service, is_stopping=lambda: server.should_exit),
         host,

@@ -10,17 +10,15 @@ from typing import Self
 
 import numpy as np
 
-from kcnrc.arrays import Bools, Floats, Ints
-from kcnrc.engine.kernels import unit_rows
-from kcnrc.engine.matcher import Recipe
-from kcnrc.engine.thresholds import Census, Prior
+from kcnrc.calibration.snapshot import Snapshot
+from kcnrc.calibration.thresholds import Prior
+from kcnrc.calibration.verdicts import judge
 from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet
-from kcnrc.gallery.model import Model
-from kcnrc.gallery.snapshot import Snapshot
-from kcnrc.gallery.verdicts import judge
+from kcnrc.matching.matcher import Recipe
+from kcnrc.methods.kernels import unit_rows
+from kcnrc.plumbing.arrays import Bools, Floats, Ints
 from kcnrc.schemas.galleries import GallerySettings
-from kcnrc.store.faces import Vectors
 
 _FEWEST_STRANGERS = 0.25  # Of the people; a set in which everyone has many photos would otherwise have none.
 UNRANKED = 10**6
@@ -83,9 +81,7 @@ class Outcome:
 
 def enrolled_gallery(faces: FaceSet, rows: Ints, recipe: Recipe, prior: Prior | None) -> Snapshot:
     rows = np.sort(rows[faces.enrollable[rows]])
-    census = Census.of(faces.people[rows])
-    model, matcher = Model.fit(Vectors(rows, faces.people[rows], faces.vectors[rows]), census, recipe, prior)
-    return Snapshot(model.revision, model, matcher, census, prior)
+    return Snapshot.fitted(faces.vectors[rows], faces.people[rows], recipe, prior)
 
 
 def at_the_door(faces: FaceSet, attempts: Ints, gallery: Snapshot, threshold: float | None) -> Attempts:
@@ -130,7 +126,7 @@ def run(faces: FaceSet, photos: int, shuffles: int, recipe: Recipe, prior: Prior
     return Outcome(
         photos,
         splits,
-        float(np.mean([gallery.census.people for gallery in galleries])),
+        float(np.mean([gallery.size.people for gallery in galleries])),
         float(np.mean(justified)) if justified else None,
         Attempts.joined([at_the_door(faces, split.genuine, gallery, bar) for split, gallery, bar in runs]),
         Attempts.joined([at_the_door(faces, split.strangers, gallery, bar) for split, gallery, bar in runs]),

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kcnrc.arrays import Bools, Ints
-from kcnrc.engine.rates import confidence_interval, fnir_at_fpir
 from kcnrc.errors import KcnrcError
 from kcnrc.evaluation import plots
 from kcnrc.evaluation.door import Attempts, Outcome
 from kcnrc.evaluation.faceset import FaceSet
+from kcnrc.evaluation.rates import confidence_interval, fnir_at_fpir
+from kcnrc.plumbing.arrays import Bools, Ints
 from kcnrc.vision.decode import Picture
 
 _WORST_CASES = 8

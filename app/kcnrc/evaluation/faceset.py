@@ -1,19 +1,18 @@
 """A folder of photos, passed once through the service's own pipeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from kcnrc.arrays import Bools, Floats, Ints
-from kcnrc.cpu import usable_cores
 from kcnrc.errors import InvalidInput, TooLarge
-from kcnrc.folders import photos_by_person
 from kcnrc.gallery.probes import face_complaint, is_recognisable, read_for_door
-from kcnrc.progress import with_progress
+from kcnrc.plumbing.arrays import Bools, Floats, Ints
+from kcnrc.plumbing.cpu import usable_cores
+from kcnrc.plumbing.folders import photos_by_person
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline
 
@@ -21,9 +20,18 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # Takes the results, their number and a description.
+
+
+def _silently(results: Iterable[R], total: int, description: str) -> Iterable[R]:
+    return results
+
+
+def in_parallel(
+    work: Callable[[T], R], items: Sequence[T], description: str, progress: Progress = _silently
+) -> list[R]:
     with ThreadPoolExecutor(usable_cores()) as pool:
-        return list(with_progress(pool.map(work, items), len(items), description))
+        return list(progress(pool.map(work, items), len(items), description))
 
 
 @dataclass(frozen=True)
@@ -35,9 +43,11 @@ class FaceSet:
     enrollable: Bools
 
     @classmethod
-    def read(cls, folder: Path, pipeline: Pipeline, *, cropped: bool = False) -> Self:
+    def read(cls, folder: Path, pipeline: Pipeline, *, cropped: bool = False, progress: Progress = _silently) -> Self:
         names, paths = zip(*photos_by_person(folder), strict=True)
-        return cls.of(list(paths), np.unique(names, return_inverse=True)[1], pipeline, cropped=cropped)
+        return cls.of(
+            list(paths), np.unique(names, return_inverse=True)[1], pipeline, cropped=cropped, progress=progress
+        )
 
     @classmethod
     def of(
@@ -48,6 +58,7 @@ class FaceSet:
         *,
         cropped: bool = False,
         alter: Callable[[bytes], bytes] = bytes,
+        progress: Progress = _silently,
     ) -> Self:
         folder = paths[0].parent.parent
 
@@ -61,7 +72,7 @@ class FaceSet:
                 return vector, False
             return vector, is_recognisable(vector, pipeline, for_enrolment=True)
 
-        vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}"), strict=True)
+        vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}", progress), strict=True)
         blank = next((np.zeros_like(vector) for vector in vectors if vector is not None), None)
         if blank is None:
             raise InvalidInput("bad_folder", f"No photo in {folder} shows a usable face.")

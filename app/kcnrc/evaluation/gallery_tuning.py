@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from kcnrc.arrays import Floats, Ints
-from kcnrc.engine.estimators import CNRCKLFDA, KCNRC
-from kcnrc.engine.grouping import rows_of_some_people
-from kcnrc.engine.matcher import LANDMARKS, Recipe
-from kcnrc.engine.space import Space
-from kcnrc.engine.tuning import Tuned, make_folds, tune
 from kcnrc.evaluation.faceset import FaceSet
+from kcnrc.evaluation.tuning import Tuned, make_folds, tune
+from kcnrc.matching.matcher import LANDMARKS, Recipe
+from kcnrc.matching.space import Space
+from kcnrc.methods.estimators import CNRCKLFDA, KCNRC
+from kcnrc.methods.grouping import rows_of_some_people
+from kcnrc.plumbing.arrays import Floats, Ints
 
 _MOST_FACES = 5000
 

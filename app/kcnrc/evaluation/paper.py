@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from kcnrc.arrays import Floats, Ints, Pixels
-from kcnrc.engine.estimators import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KSRC
-from kcnrc.engine.grouping import rows_by_owner
-from kcnrc.engine.kernels import unit_rows
-from kcnrc.engine.pca import principal_axes
-from kcnrc.engine.tuning import Fold, Tuned, make_folds, tune
 from kcnrc.evaluation.paper_sets import Protocol
+from kcnrc.evaluation.tuning import Fold, Tuned, make_folds, tune
+from kcnrc.methods.estimators import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KSRC
+from kcnrc.methods.grouping import rows_by_owner
+from kcnrc.methods.kernels import unit_rows
+from kcnrc.methods.pca import principal_axes
+from kcnrc.plumbing.arrays import Floats, Ints, Pixels
 from kcnrc.vision.descriptor import gradient_descriptor
 
 METHODS: dict[str, Any] = {

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from kcnrc.arrays import Ints, Pixels
 from kcnrc.errors import InvalidInput
-from kcnrc.folders import is_photo
+from kcnrc.plumbing.arrays import Ints, Pixels
+from kcnrc.plumbing.folders import is_photo
 from kcnrc.vision.decode import Picture
 
 _MOST_PIXELS = 10_400  # ORL's size. PCA keeps nothing of finer detail.

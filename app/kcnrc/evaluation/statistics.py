@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from kcnrc.arrays import Floats
-from kcnrc.engine.holdout import best_scores
-from kcnrc.engine.kernels import unit_rows
-from kcnrc.engine.matcher import Matcher, Recipe
-from kcnrc.engine.priors import SetStatistics
-from kcnrc.engine.thresholds import ANCHOR_RATE, PRIOR_FACES, PRIOR_PEOPLE
+from kcnrc.calibration.holdout import best_scores
+from kcnrc.calibration.priors import SetStatistics
+from kcnrc.calibration.thresholds import ANCHOR_RATE, PRIOR_FACES, PRIOR_PEOPLE
 from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet
+from kcnrc.matching.matcher import Matcher, Recipe
+from kcnrc.methods.kernels import unit_rows
+from kcnrc.plumbing.arrays import Floats
 
 _SCORES_A_CELL = 8000
 _STRANGERS_A_GALLERY = 200

@@ -1,1 +1,1 @@
-"""The product's rules: enrol, decide, fit and swap models, erase, record events."""
+"""A gallery's settings, features and live model."""

@@ -4,23 +4,25 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from kcnrc import memory
-from kcnrc.cpu import activity
-from kcnrc.engine.matcher import Recipe
-from kcnrc.engine.priors import statistics_key
-from kcnrc.engine.thresholds import Census, Prior
+from kcnrc.auth.callers import Caller
+from kcnrc.calibration.model import Model
+from kcnrc.calibration.snapshot import Snapshot, recipe_of
+from kcnrc.calibration.thresholds import GallerySize, Prior
 from kcnrc.errors import KcnrcError, Unavailable
-from kcnrc.gallery.model import Model
-from kcnrc.gallery.snapshot import Snapshot, recipe_of
+from kcnrc.matching.matcher import Recipe
+from kcnrc.plumbing import memory
+from kcnrc.plumbing.cpu import activity
 from kcnrc.store import faces, galleries, strangers
-from kcnrc.store.cipher import Cipher, Damaged
+from kcnrc.store.cipher import Damaged
 from kcnrc.store.database import Database
+from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,8 @@ SMALL_GALLERY_FACES = 256  # Fitted in a blink, so no decision need use an old m
 _MOST_STRANGER_SAMPLES = 5000
 _UNUSABLE_DRIFT = 0.5
 _SLOW_TO_LOAD_FACES = 5000
+_RETRIES = 3
+T = TypeVar("T")
 
 
 class GalleryChanged(Unavailable):
@@ -37,8 +41,19 @@ class GalleryChanged(Unavailable):
         super().__init__("gallery_changed", "The gallery changed during the request; try again.")
 
 
+def retrying(database: Database, caller: Caller, work: Callable[[Caller], T]) -> T:
+    """Runs the work, and again with the gallery's new state if it raises `GalleryChanged`."""
+    for _ in range(_RETRIES):
+        try:
+            return work(caller)
+        except GalleryChanged:
+            with database.read() as connection:
+                caller = replace(caller, gallery=galleries.latest(connection, caller.gallery))
+    return work(caller)
+
+
 class _Tally:
-    """Counts faces by person, so that a census costs the same in a gallery of any size."""
+    """Counts faces by person, so that a size costs the same in a gallery of any size."""
 
     def __init__(self, vectors: faces.Vectors) -> None:
         self._counts = Counter(vectors.owners.tolist())
@@ -53,8 +68,8 @@ class _Tally:
         self._faces += after - before
         self._squares += after**2 - before**2
 
-    def census(self) -> Census:
-        return Census(len(self._counts), self._faces, self._squares / max(self._faces, 1))
+    def size(self) -> GallerySize:
+        return GallerySize(len(self._counts), self._faces, self._squares / max(self._faces, 1))
 
 
 @dataclass
@@ -67,9 +82,9 @@ class _State:
 class LiveGallery:
     """Locks are taken in this order: fitting, the database's turn to write, changing."""
 
-    def __init__(self, database: Database, cipher: Cipher, priors: Mapping[str, Prior], row: GalleryRow) -> None:
-        self._database, self._cipher, self._priors = database, cipher, priors
-        self._key, self._epoch = row.key, row.epoch
+    def __init__(self, store: Store, prior_for: Callable[[str, Recipe], Prior | None], row: GalleryRow) -> None:
+        self._database, self._cipher, self._prior_for = store.database, store.cipher, prior_for
+        self._key, self._epoch = row.row_id, row.epoch
         self._state: _State | None = None
         self._changing = threading.Lock()
         self._fitting = threading.Lock()
@@ -90,8 +105,8 @@ class LiveGallery:
     def ready(self, row: GalleryRow, *, exact_if_small: bool = True) -> Snapshot:
         """As `current`, with a model that is fit to decide on, even if that means fitting one first."""
         snapshot = self.current(row)
-        unfitted = snapshot.census.faces > 0 and (snapshot.matcher is None or snapshot.drift > _UNUSABLE_DRIFT)
-        small = exact_if_small and snapshot.census.faces <= SMALL_GALLERY_FACES and not self.fit_error
+        unfitted = snapshot.size.faces > 0 and (snapshot.matcher is None or snapshot.drift > _UNUSABLE_DRIFT)
+        small = exact_if_small and snapshot.size.faces <= SMALL_GALLERY_FACES and not self.fit_error
         if unfitted or (small and is_outdated(snapshot, row)):
             try:
                 return self.refit(row)
@@ -108,7 +123,7 @@ class LiveGallery:
                 self.adopt_stored_model(latest)
                 snapshot = self.current(latest)
                 fresh = snapshot.model.revision >= row.revision and not has_other_recipe(snapshot, latest)
-                if fresh and (snapshot.matcher or not snapshot.census.faces):
+                if fresh and (snapshot.matcher or not snapshot.size.faces):
                     return snapshot
                 with activity.in_background():
                     self._fit_and_swap()
@@ -124,7 +139,7 @@ class LiveGallery:
 
     def _needs_loading(self, state: _State, row: GalleryRow) -> bool:
         """A large gallery serves its old model until the new one has been loaded in the background."""
-        return state.stored_version < row.model_version and state.snapshot.census.faces < _SLOW_TO_LOAD_FACES
+        return state.stored_version < row.model_version and state.snapshot.size.faces < _SLOW_TO_LOAD_FACES
 
     def _caught_up(self, state: _State, row: GalleryRow) -> bool:
         """Applies the change log. False if the log no longer reaches back that far."""
@@ -150,9 +165,9 @@ class LiveGallery:
             matcher = replace(matcher, dictionary=dictionary)
         for change in changes:
             state.tally.count(change.person, 1 if change.added else -1)
-        census = state.tally.census()
-        matcher = matcher if census.faces else None
-        state.snapshot = replace(snapshot, revision=changes[-1].revision, matcher=matcher, census=census)
+        size = state.tally.size()
+        matcher = matcher if size.faces else None
+        state.snapshot = replace(snapshot, revision=changes[-1].revision, matcher=matcher, size=size)
         self._state = state
         return True
 
@@ -168,7 +183,7 @@ class LiveGallery:
                 stored = None
         model = Model.from_bytes(stored) if stored else Model(recipe=recipe_of(row))
         tally = _Tally(vectors)
-        snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.census(), self._prior(row, model.recipe))
+        snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.size(), self._prior(row, model.recipe))
         return _State(snapshot, tally, row.model_version)
 
     def _fit_and_swap(self) -> None:
@@ -184,7 +199,7 @@ class LiveGallery:
         prior, version = self._prior(row, recipe), row.model_version + 1
         try:
             model, matcher = Model.fit(
-                vectors, tally.census(), recipe, prior, samples, version=version, revision=row.revision
+                vectors, tally.size(), recipe, prior, samples, version=version, revision=row.revision
             )
             with ExitStack() as until_swapped:
                 with self._database.write() as connection:
@@ -193,7 +208,7 @@ class LiveGallery:
                     galleries.publish_model(connection, self._cipher, row, model.to_bytes())
                     # A request that sees the new version now waits for the swap instead of loading it.
                     until_swapped.enter_context(self._changing)
-                self._state = _State(Snapshot(row.revision, model, matcher, tally.census(), prior), tally, version)
+                self._state = _State(Snapshot(row.revision, model, matcher, tally.size(), prior), tally, version)
         except KcnrcError as error:
             self.fit_error = error.detail
             raise
@@ -213,7 +228,7 @@ class LiveGallery:
         return row
 
     def _prior(self, row: GalleryRow, recipe: Recipe) -> Prior | None:
-        return self._priors.get(statistics_key(row.pipeline or "", recipe))
+        return self._prior_for(row.pipeline or "", recipe)
 
 
 def has_other_recipe(snapshot: Snapshot, row: GalleryRow) -> bool:

@@ -1,43 +1,38 @@
 """What a gallery's model is, and what its threshold rests on."""
 
-from kcnrc.engine.pairs import closest_pairs
-from kcnrc.gallery import erasure
-from kcnrc.gallery.service import Caller, Service
-from kcnrc.gallery.snapshot import Snapshot, settings_of
-from kcnrc.gallery.startup import CLASSIC_NOTICE
-from kcnrc.reasons import ADVICE
+from kcnrc.auth.callers import Caller
+from kcnrc.calibration.snapshot import Snapshot, settings_of
+from kcnrc.gallery.features import Features
+from kcnrc.gallery.live import retrying
+from kcnrc.gallery.models import Models
+from kcnrc.matching.pairs import closest_pairs
 from kcnrc.schemas.galleries import ClosePair, ClosestPairs, GallerySettings, ModelInfo, ThresholdBasis
+from kcnrc.schemas.reasons import ADVICE
 from kcnrc.store import people
+from kcnrc.store.database import Database
+from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
 
 _MOST_FACES_CHECKED = 10_000
 _LOWEST_MEASURED_RATE = 0.001
 
 
-def current(service: Service, caller: Caller) -> ModelInfo:
+def reload(database: Database, features: Features, models: Models, caller: Caller) -> ModelInfo:
     def work(caller: Caller) -> ModelInfo:
-        return _describe(service, caller.gallery, service.live(caller.gallery).ready(caller.gallery))
-
-    return service.retrying(caller, work)
-
-
-def reload(service: Service, caller: Caller) -> ModelInfo:
-    def work(caller: Caller) -> ModelInfo:
-        snapshot = service.live(caller.gallery).refit(caller.gallery)
-        with service.database.write() as connection:
+        snapshot = models.live(caller.gallery).refit(caller.gallery)
+        with database.write() as connection:
             caller.record(connection, "model.reloaded", version=snapshot.model.version)
-        erasure.finish(service, caller.gallery, snapshot)
-        return _describe(service, caller.gallery, snapshot)
+        models.finish_erasure(caller.gallery, snapshot)
+        return describe(features, models, caller.gallery, snapshot)
 
-    return service.retrying(caller, work)
+    return retrying(database, caller, work)
 
 
-def closest(service: Service, caller: Caller, count: int) -> ClosestPairs:
-    snapshot = service.retrying(caller, lambda caller: service.live(caller.gallery).ready(caller.gallery))
-    checked = min(snapshot.census.faces, _MOST_FACES_CHECKED)
+def closest(store: Store, snapshot: Snapshot, count: int) -> ClosestPairs:
+    checked = min(snapshot.size.faces, _MOST_FACES_CHECKED)
     pairs = closest_pairs(snapshot.matcher.dictionary, count, checked) if snapshot.matcher else []
-    with service.database.read() as connection:
-        known = people.by_keys(connection, service.cipher, {key for *both, _ in pairs for key in both})
+    with store.database.read() as connection:
+        known = people.by_row_ids(connection, store.cipher, {key for *both, _ in pairs for key in both})
     items = [
         ClosePair(person_ids=[known[first].id, known[second].id], cosine=round(cosine, 5))
         for first, second, cosine in pairs
@@ -46,31 +41,31 @@ def closest(service: Service, caller: Caller, count: int) -> ClosestPairs:
     return ClosestPairs(items=items, faces_checked=checked)
 
 
-def _describe(service: Service, row: GalleryRow, snapshot: Snapshot) -> ModelInfo:
-    settings, features = settings_of(row), service.features(row)
+def describe(features: Features, models: Models, row: GalleryRow, snapshot: Snapshot) -> ModelInfo:
+    settings = settings_of(row)
     threshold, verify_threshold = snapshot.threshold(settings), snapshot.verify_threshold(settings)
     return ModelInfo(
         gallery=row.id,
         version=snapshot.model.version,
-        features=features,
-        pipeline=row.pipeline or service.catalogue.version(features),
+        features=features.name(row),
+        pipeline=features.version(row),
         method=snapshot.model.recipe.method,
-        people=snapshot.census.people,
-        faces=snapshot.census.faces,
+        people=snapshot.size.people,
+        faces=snapshot.size.faces,
         threshold=threshold and round(threshold, 5),
         verify_threshold=verify_threshold and round(verify_threshold, 5),
         false_accept_rate=settings.false_accept_rate,
         threshold_basis=_basis(snapshot, settings),
         fitted_at=snapshot.model.fitted_at,
         changes_since_fit=snapshot.changes_since_fit,
-        erasure_pending=erasure.is_pending(service, row),
-        fit_error=service.live(row).fit_error,
-        notice=CLASSIC_NOTICE.format(id=row.id) if features == "classic" else None,
+        erasure_pending=models.is_erasure_pending(row),
+        fit_error=models.live(row).fit_error,
+        notice=features.notice(row),
     )
 
 
 def _basis(snapshot: Snapshot, settings: GallerySettings) -> ThresholdBasis:
-    prior, own, census = snapshot.prior, snapshot.model.calibration, snapshot.census
+    prior, own, size = snapshot.prior, snapshot.model.calibration, snapshot.size
     basis = ThresholdBasis(
         source="none", summary="", shipped_sets=[], held_out_people=0, stranger_samples=0, extrapolated=[]
     )
@@ -78,7 +73,7 @@ def _basis(snapshot: Snapshot, settings: GallerySettings) -> ThresholdBasis:
         basis.source, basis.summary = "manual", "Set by hand; false_accept_rate is not enforced."
         return basis
     if snapshot.threshold(settings) is None:
-        basis.summary = ADVICE["no_threshold" if census.faces else "empty_gallery"]
+        basis.summary = ADVICE["no_threshold" if size.faces else "empty_gallery"]
         return basis
     supplied = basis.stranger_samples = snapshot.model.supplied.people
     basis.source = "gallery" if prior is None else "shipped_and_gallery" if own.people or supplied else "shipped"
@@ -90,9 +85,9 @@ def _basis(snapshot: Snapshot, settings: GallerySettings) -> ThresholdBasis:
     measured_rate = min(_LOWEST_MEASURED_RATE if prior else 1, 1 / max(own.worth, supplied, 1))
     if settings.false_accept_rate < measured_rate:
         basis.extrapolated.append(f"Rates under {measured_rate:.2g} were not measured.")
-    if prior and census.people > prior.largest_gallery:
+    if prior and size.people > prior.largest_gallery:
         basis.extrapolated.append(f"The shipped statistics end at {prior.largest_gallery} people.")
-    if own.people and census.faces > 1.3 * own.gallery_faces:
+    if own.people and size.faces > 1.3 * own.gallery_faces:
         basis.extrapolated.append(f"The gallery's own scores were measured among {own.gallery_faces:.0f} faces.")
     if snapshot.changes_since_fit:
         basis.extrapolated.append(f"{snapshot.changes_since_fit} faces changed since the fit; a margin covers them.")

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kcnrc.arrays import Floats
-from kcnrc.engine.kernels import unit_rows
 from kcnrc.errors import InvalidInput
-from kcnrc.reasons import Reason
+from kcnrc.methods.kernels import unit_rows
+from kcnrc.plumbing.arrays import Floats
+from kcnrc.schemas.reasons import Reason
 from kcnrc.vision import quality
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline, Sighting

@@ -2,27 +2,28 @@
 
 import numpy as np
 
-from kcnrc.arrays import Floats
-from kcnrc.cpu import activity
-from kcnrc.engine.grouping import rows_by_owner, rows_of_some_people
-from kcnrc.engine.holdout import held_out_scores
-from kcnrc.engine.matcher import Matcher, Recipe
-from kcnrc.gallery.service import Caller, Service
-from kcnrc.gallery.snapshot import recipe_of
+from kcnrc.calibration.holdout import held_out_scores
+from kcnrc.calibration.snapshot import recipe_of
+from kcnrc.matching.matcher import Matcher, Recipe
+from kcnrc.methods.grouping import rows_by_owner, rows_of_some_people
+from kcnrc.plumbing.arrays import Floats
+from kcnrc.plumbing.cpu import activity
 from kcnrc.schemas.galleries import ScoreHistograms
 from kcnrc.store import faces
+from kcnrc.store.encrypted import Store
+from kcnrc.store.galleries import GalleryRow
 
 _MOST_FACES = 10_000
 _EDGES = np.linspace(0, 1, 41)
 
 
-def histograms(service: Service, caller: Caller) -> ScoreHistograms:
+def histograms(store: Store, gallery: GalleryRow) -> ScoreHistograms:
     with activity.in_background():
-        with service.database.snapshot() as connection:
-            stored = faces.vectors_of_gallery(connection, service.cipher, caller.gallery.key)
+        with store.database.snapshot() as connection:
+            stored = faces.vectors_of_gallery(connection, store.cipher, gallery.row_id)
         rows = rows_of_some_people(stored.owners, _MOST_FACES, np.random.default_rng(0))
         sample = faces.Vectors(stored.keys[rows], stored.owners[rows], stored.rows[rows])
-        recipe = recipe_of(caller.gallery).for_size(len(rows))
+        recipe = recipe_of(gallery).for_size(len(rows))
         found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners, None).scores
     genuine, strangers = (np.histogram(scores.clip(0, 1), _EDGES)[0].tolist() for scores in found)
     return ScoreHistograms(edges=_EDGES.round(3).tolist(), genuine=genuine, strangers=strangers)

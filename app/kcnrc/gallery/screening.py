@@ -20,13 +20,13 @@ def is_due(row: GalleryRow) -> bool:
 def screen(connection: Connection, cipher: Cipher, row: GalleryRow) -> GalleryRow:
     """Flags them, with an event for each person. Nothing is deleted."""
     check = check_for(row.pipeline or "")
-    if check and len((stored := faces.vectors_of_gallery(connection, cipher, row.key)).keys):
+    if check and len((stored := faces.vectors_of_gallery(connection, cipher, row.row_id)).keys):
         refused = ~check.passes(stored.rows, for_enrolment=True)
         for person in set(stored.owners[refused].tolist()):
-            flagged = [face for face in faces.of_people(connection, [person]) if face.key in stored.keys[refused]]
-            faces.flag_unrecognisable(connection, row.key, flagged)
+            flagged = [face for face in faces.of_people(connection, [person]) if face.row_id in stored.keys[refused]]
+            faces.flag_unrecognisable(connection, row.row_id, flagged)
             detail = {"faces": [face.id for face in flagged], "reason": "unrecognisable"}
             events.add(connection, [EventRow("face.flagged", row.id, person=person, detail=detail)])
         if count := int(refused.sum()):
             log.warning("Gallery %s: %d unrecognisable faces are left out; see `face.flagged` events.", row.id, count)
-    return galleries.change(connection, row.key, screened=VERSION)
+    return galleries.change(connection, row.row_id, screened=VERSION)

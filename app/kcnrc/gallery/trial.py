@@ -3,9 +3,9 @@
 import numpy as np
 from sqlalchemy import Connection
 
-from kcnrc.arrays import Floats
-from kcnrc.engine.kernels import unit_rows
 from kcnrc.errors import Conflict
+from kcnrc.methods.kernels import unit_rows
+from kcnrc.plumbing.arrays import Floats
 from kcnrc.store import faces
 from kcnrc.store.cipher import Cipher
 from kcnrc.vision.decode import Picture
@@ -18,7 +18,7 @@ _LEAST_RECOGNISED, _HIGHEST_STRANGERS_COSINE = 0.7, 0.8
 
 def sample_crops(connection: Connection, cipher: Cipher, gallery: int) -> list[bytes]:
     """One crop each of the first people."""
-    keys = {face.person: face.key for face in faces.page(connection, gallery, 0, 25 * _PEOPLE) if face.usable}
+    keys = {face.person: face.row_id for face in faces.page(connection, gallery, 0, 25 * _PEOPLE) if face.usable}
     return list(filter(None, (faces.crop(connection, cipher, key) for key in list(keys.values())[:_PEOPLE])))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kcnrc.errors import InvalidInput
-from kcnrc.folders import is_hidden, is_photo
+from kcnrc.plumbing.folders import is_hidden, is_photo
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 MAY_KEEP_ACCESS = "may_keep_access"  # The reason for a refusal that may leave a leaver able to get in.

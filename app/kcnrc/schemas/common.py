@@ -118,7 +118,7 @@ class Problem(BaseModel):
 def invalid_fields(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
     complaints = []
     for error in errors[:_MOST_COMPLAINTS]:
-        name = ".".join(str(part)[:40] for part in error["loc"] if part not in ("query", "path")) or "body"
+        name = ".".join(str(part)[:40] for part in error["loc"] if part not in ("query", "path", "body")) or "body"
         cause = "no such field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
         complaints.append(f"{name.encode(errors='replace').decode()}: {cause}")
     return InvalidInput("invalid_field", "; ".join(complaints) + ".")

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kcnrc.reasons import Decision, Reason
 from kcnrc.schemas.common import Identifier, Input
+from kcnrc.schemas.reasons import Decision, Reason
 
 
 class VerifyFields(Input):

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl
 
-from kcnrc.reasons import Decision
 from kcnrc.schemas.common import Identifier, Input, Moment, Slug
 from kcnrc.schemas.people import Person
+from kcnrc.schemas.reasons import Decision
 
 EventType = Literal[
     "identify",
@@ -27,6 +27,9 @@ EventType = Literal[
     "gallery.switched",
     "gallery.deleted",
     "model.reloaded",
+    "door.created",
+    "door.updated",
+    "door.deleted",
     "key.created",
     "key.revoked",
     "key.limited",
@@ -53,6 +56,7 @@ class Event(BaseModel):
     threshold: float | None
     model_version: int | None
     detail: dict[str, Any] | None
+    door: str | None = None
 
 
 class EventFilter(Input):
@@ -62,6 +66,7 @@ class EventFilter(Input):
     decision: Decision | None = None
     person_id: Identifier | None = None
     key_id: Slug | None = None
+    door: Slug | None = None
     since: Moment | None = None
     until: Moment | None = Field(default=None, description="Exclusive.")
 

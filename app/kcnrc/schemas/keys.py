@@ -1,12 +1,12 @@
 """API keys."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from kcnrc.schemas.common import Identifier, Input, Slug
-from kcnrc.schemas.spelling import check_spelling
+from kcnrc.schemas.doors import AllowedGroups, Rotation
 
 Role = Literal["door", "enroller", "admin"]
 
@@ -14,17 +14,25 @@ Role = Literal["door", "enroller", "admin"]
 class NewKey(Input):
     name: Identifier = Field(examples=["Front door"])
     role: Role
+    door: Slug | None = Field(default=None, description="For a `door` key. Without it, the key gets a new door.")
     galleries: list[Slug] | None = Field(default=None, min_length=1, max_length=100, description="Null allows all.")
-    allowed_groups: list[Annotated[Identifier, AfterValidator(check_spelling)]] | None = Field(
-        default=None, min_length=1, max_length=100, description="Admit only people in one of these. Null admits all."
-    )
-    rotation: Literal[0, 90, 180, 270] = Field(default=0, description="Degrees clockwise that turn its frames upright.")
+    allowed_groups: AllowedGroups = None
+    rotation: Rotation = 0
+
+    @model_validator(mode="after")
+    def _leaves_the_rest_to_its_door(self) -> Self:
+        if self.door and self.role != "door":
+            raise ValueError("only a key with the role `door` can have a `door`")
+        if self.door and (self.galleries or self.allowed_groups or self.rotation):
+            raise ValueError("a key with a `door` has that door's gallery, allowed_groups and rotation; leave them out")
+        return self
 
 
 class Key(BaseModel):
     id: str
     name: str
     role: Role
+    door: str | None = None
     galleries: list[str] | None
     allowed_groups: list[str] | None
     rotation: int

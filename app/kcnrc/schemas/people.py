@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from kcnrc.reasons import Reason
 from kcnrc.schemas.common import Identifier, Input, Metadata, Moment, Text
+from kcnrc.schemas.reasons import Reason
 
 
 class PersonFields(Input):

@@ -110,7 +110,7 @@ def _merged(rule: Rule, row: Row, later: Row, live: Salvage) -> Row:
         try:
             if (value := rule.merge[name](row[name], later[name])) != row[name]:
                 kept[name] = value
-        except (LookupError, TypeError):
+        except (LookupError, TypeError, ValueError):
             live.unreadable[rule.table.name].add(row["key"])
     return kept
 
@@ -122,15 +122,15 @@ def _carry_profiles(backup: Connection, today: dict[int, Row], cipher: Cipher, l
     for key, digest, profile in backup.execute(select(*tables.people.c["key", "id_digest", "profile"])).all():
         if (row := today.get(key)) and row["profile"] != profile:
             with suppress(Damaged):
-                then = json.loads(cipher.open(profile, people.profile_context(digest)))
-                later = json.loads(live_cipher.open(row["profile"], people.profile_context(row["id_digest"])))
+                then = json.loads(cipher.decrypt(profile, people.profile_context(digest)))
+                later = json.loads(live_cipher.decrypt(row["profile"], people.profile_context(row["id_digest"])))
                 metadata = {name: value for name, value in then["metadata"].items() if name in later["metadata"]}
                 kept = then | {
                     "name": later["name"] and then["name"],
                     "metadata": metadata,
                     "consent": later["consent"],
                 }
-                profile = cipher.seal(json.dumps(kept).encode(), people.profile_context(digest))
+                profile = cipher.encrypt(json.dumps(kept).encode(), people.profile_context(digest))
                 backup.execute(update(tables.people).where(tables.people.c.key == key).values(profile=profile))
 
 
@@ -152,13 +152,13 @@ def _finish_deletions(
     """Removes what else holds or names the deleted rows."""
     refit = {row["gallery"] for name in ("people", "faces", "strangers") for row in carried.deleted[name]}
     for gallery in galleries.every(backup):
-        if gallery.key in refit:
-            galleries.drop_model(backup, gallery.key)
+        if gallery.row_id in refit:
+            galleries.drop_model(backup, gallery.row_id)
         if not gallery.settings["store_crops"] or gallery.id in events.galleries_without_crops:
-            faces.remove_crops(backup, gallery.key)
-            switching.discard(backup, gallery.key)
+            faces.remove_crops(backup, gallery.row_id)
+            switching.discard(backup, gallery.row_id)
             settings = gallery.settings | {"store_crops": False}
-            galleries.change(backup, gallery.key, settings=settings, next_features=None, next_pipeline=None)
+            galleries.change(backup, gallery.row_id, settings=settings, next_features=None, next_pipeline=None)
     gone = events.deleted_galleries | {row["id"] for row in carried.deleted["galleries"]}
     for table in (tables.keys, tables.webhooks):
         for key, listed in backup.execute(select(table.c.key, table.c.galleries)).all():

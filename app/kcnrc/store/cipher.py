@@ -38,7 +38,7 @@ class Cipher:
             cipher.store(connection, secret)
             return cipher
         try:
-            ring = cls._from_secret(secret, row.salt).open(row.sealed, b"keyring")
+            ring = cls._from_secret(secret, row.salt).decrypt(row.sealed, b"keyring")
         except Unavailable:
             detail = "The secret is not the one that this database was made with; check KCNRC_SECRET_KEY."
             raise Unavailable("wrong_secret", detail) from None
@@ -54,16 +54,16 @@ class Cipher:
 
     def store(self, connection: Connection, secret: str) -> None:
         salt = self._salt = os.urandom(16)
-        sealed = self._from_secret(secret, salt).seal(self._digest_key + self._data_key, b"keyring")
+        sealed = self._from_secret(secret, salt).encrypt(self._digest_key + self._data_key, b"keyring")
         connection.execute(delete(tables.keyring))
         connection.execute(insert(tables.keyring).values(salt=salt, sealed=sealed))
 
-    def seal(self, plain: bytes, context: bytes) -> bytes:
+    def encrypt(self, plain: bytes, context: bytes) -> bytes:
         """`context` binds the value to its place, so that it cannot be moved to another."""
         nonce = os.urandom(_NONCE_BYTES)
         return _FORMAT + nonce + self._aes.encrypt(nonce, plain, context)
 
-    def open(self, sealed: bytes, context: bytes) -> bytes:
+    def decrypt(self, sealed: bytes, context: bytes) -> bytes:
         if sealed[:1] != _FORMAT:
             raise Damaged
         try:

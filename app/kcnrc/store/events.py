@@ -36,6 +36,7 @@ class EventRow:
     threshold: float | None = None
     model_version: int | None = None
     detail: dict[str, Any] | None = None
+    door: str | None = None
     id: str = field(default_factory=_new_id)
     time: datetime = field(default_factory=now)
 
@@ -80,7 +81,7 @@ def count(connection: Connection, chosen: Selection) -> int:
     return int(connection.execute(chosen.narrow(select(func.count()).select_from(events))).scalar_one())
 
 
-def newest_key(connection: Connection) -> int:
+def newest_sequence(connection: Connection) -> int:
     return connection.scalar(select(func.max(events.c.key))) or 0
 
 

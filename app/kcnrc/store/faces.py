@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
-from kcnrc.arrays import Floats, Ints
+from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.tables import changes, crops, faces, galleries
 
@@ -40,7 +40,7 @@ _CHANGES: Select[*tuple[Any, ...]] = (
 
 @dataclass(frozen=True)
 class FaceRow:
-    key: int
+    row_id: int
     id: str
     person: int
     source_digest: bytes
@@ -95,10 +95,10 @@ def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: 
     keys = []
     for face in new:
         values = {"id": face.id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
-        values["vector"] = seal_vector(cipher, face.vector, person)
+        values["vector"] = encrypt_vector(cipher, face.vector, person)
         keys.append(connection.execute(_INSERT, values).scalar_one())
         if face.crop:
-            jpeg = cipher.seal(face.crop, crop_context(keys[-1]))
+            jpeg = cipher.encrypt(face.crop, crop_context(keys[-1]))
             connection.execute(insert(crops), {"face": keys[-1], "jpeg": jpeg})
     _log(connection, gallery, [(key, person) for key in keys], added=True)
     return [face.id for face in new]
@@ -106,16 +106,18 @@ def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: 
 
 def remove(connection: Connection, gallery: int, gone: Sequence[FaceRow]) -> None:
     if gone:
-        connection.execute(delete(faces).where(faces.c.key == bindparam("gone")), [{"gone": f.key} for f in gone])
+        connection.execute(delete(faces).where(faces.c.key == bindparam("gone")), [{"gone": f.row_id} for f in gone])
         # An unusable face is not counted to its person.
-        _log(connection, gallery, [(face.key, face.person if face.usable else 0) for face in gone], added=False)
+        _log(connection, gallery, [(face.row_id, face.person if face.usable else 0) for face in gone], added=False)
         erased = update(galleries).where(galleries.c.key == gallery)
         connection.execute(erased.values(erased_revision=galleries.c.revision))
 
 
 def flag_unrecognisable(connection: Connection, gallery: int, flagged: Sequence[FaceRow]) -> None:
-    connection.execute(update(faces).where(faces.c.key.in_([face.key for face in flagged])).values(unrecognisable=True))
-    _log(connection, gallery, [(face.key, face.person) for face in flagged], added=False)
+    connection.execute(
+        update(faces).where(faces.c.key.in_([face.row_id for face in flagged])).values(unrecognisable=True)
+    )
+    _log(connection, gallery, [(face.row_id, face.person) for face in flagged], added=False)
 
 
 def note_change(connection: Connection, gallery: int) -> None:
@@ -130,7 +132,9 @@ def crop(connection: Connection, cipher: Cipher, face: int) -> bytes | None:
 
 def vector(connection: Connection, cipher: Cipher, face: FaceRow) -> Floats | None:
     """None if there is none, or it is damaged."""
-    return open_vector(cipher, connection.scalar(select(faces.c.vector).where(faces.c.key == face.key)), face.person)
+    return decrypt_vector(
+        cipher, connection.scalar(select(faces.c.vector).where(faces.c.key == face.row_id)), face.person
+    )
 
 
 def remove_crops(connection: Connection, gallery: int) -> None:
@@ -143,7 +147,7 @@ def count(connection: Connection, gallery: int) -> int:
 
 def vectors_of_person(connection: Connection, cipher: Cipher, person: int) -> list[Floats]:
     rows = connection.execute(_VECTORS.where(faces.c.person == person))
-    return [found for row in rows if (found := open_vector(cipher, row.vector, person)) is not None]
+    return [found for row in rows if (found := decrypt_vector(cipher, row.vector, person)) is not None]
 
 
 def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> Vectors:
@@ -167,18 +171,18 @@ def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> 
 
 def changes_since(connection: Connection, cipher: Cipher, gallery: int, revision: int) -> list[Change]:
     return [
-        Change(revision, face, person, added, open_vector(cipher, sealed, person) if added else None)
+        Change(revision, face, person, added, decrypt_vector(cipher, sealed, person) if added else None)
         for revision, face, person, added, sealed in connection.execute(
             _CHANGES, {"gallery": gallery, "revision": revision}
         )
     ]
 
 
-def seal_vector(cipher: Cipher, vector: Floats, person: int) -> bytes:
-    return cipher.seal(vector.astype(_VECTOR_TYPE).tobytes(), vector_context(person))
+def encrypt_vector(cipher: Cipher, vector: Floats, person: int) -> bytes:
+    return cipher.encrypt(vector.astype(_VECTOR_TYPE).tobytes(), vector_context(person))
 
 
-def open_vector(cipher: Cipher, sealed: bytes | None, person: int) -> Floats | None:
+def decrypt_vector(cipher: Cipher, sealed: bytes | None, person: int) -> Floats | None:
     plain = _readable(cipher, sealed, vector_context(person))
     return None if plain is None else np.frombuffer(plain, _VECTOR_TYPE)
 
@@ -186,7 +190,7 @@ def open_vector(cipher: Cipher, sealed: bytes | None, person: int) -> Floats | N
 def _readable(cipher: Cipher, sealed: bytes | None, context: bytes) -> bytes | None:
     """Treats a damaged value as missing, so that it blocks neither the others nor its own repair."""
     try:
-        return None if sealed is None else cipher.open(sealed, context)
+        return None if sealed is None else cipher.decrypt(sealed, context)
     except Damaged:
         log.error("A stored %s is damaged and is left out; enrol the photo again.", context.split()[0].decode())
         return None

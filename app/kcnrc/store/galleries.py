@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
+from kcnrc.errors import NotFound
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.tables import changes, galleries, models, now
 
@@ -15,7 +16,7 @@ _BY_KEY = select(galleries).where(galleries.c.key == bindparam("key"))
 
 @dataclass(frozen=True)
 class GalleryRow:
-    key: int
+    row_id: int
     id: str
     epoch: str
     features: str | None
@@ -43,6 +44,16 @@ def get(connection: Connection, key: int) -> GalleryRow | None:
     return None if row is None else GalleryRow(*row)
 
 
+def latest(connection: Connection, row: GalleryRow) -> GalleryRow:
+    if found := get(connection, row.row_id):
+        return found
+    raise not_found()
+
+
+def not_found() -> NotFound:
+    return NotFound("gallery_not_found", "gallery: there is none with that id; GET /v1/galleries lists them.")
+
+
 def find(connection: Connection, gallery_id: str) -> GalleryRow | None:
     row = connection.execute(select(galleries).where(galleries.c.id == gallery_id)).one_or_none()
     return None if row is None else GalleryRow(*row)
@@ -54,12 +65,12 @@ def every(connection: Connection) -> list[GalleryRow]:
 
 def add(connection: Connection, gallery_id: str, **values: Any) -> GalleryRow:
     statement = insert(galleries).values(id=gallery_id, epoch=new_epoch(), **values).returning(galleries)
-    return GalleryRow(**connection.execute(statement).mappings().one())
+    return GalleryRow(*list(connection.execute(statement).one()))
 
 
 def change(connection: Connection, key: int, **values: Any) -> GalleryRow:
     statement = update(galleries).where(galleries.c.key == key).values(values).returning(galleries)
-    return GalleryRow(**connection.execute(statement).mappings().one())
+    return GalleryRow(*list(connection.execute(statement).one()))
 
 
 def remove(connection: Connection, key: int) -> None:
@@ -72,24 +83,24 @@ def take_lease(connection: Connection, key: int, duration: timedelta) -> bool:
     return connection.execute(statement).rowcount == 1
 
 
-def set_lease(connection: Connection, key: int, until: datetime | None) -> None:
-    connection.execute(update(galleries).where(galleries.c.key == key).values(leased_until=until))
+def end_lease(connection: Connection, key: int) -> None:
+    connection.execute(update(galleries).where(galleries.c.key == key).values(leased_until=None))
 
 
 def stored_model(connection: Connection, cipher: Cipher, gallery: int) -> bytes | None:
     sealed = connection.scalar(select(models.c.arrays).where(models.c.gallery == gallery))
-    return None if sealed is None else cipher.open(sealed, model_context(gallery))
+    return None if sealed is None else cipher.decrypt(sealed, model_context(gallery))
 
 
 def publish_model(connection: Connection, cipher: Cipher, gallery: GalleryRow, arrays: bytes) -> None:
     """Stores the model fitted to the gallery as that row saw it, as the row's next version."""
-    mine = models.c.gallery == gallery.key
+    mine = models.c.gallery == gallery.row_id
     # The log reaches back to the model before, for replicas that still serve that one.
     previous = connection.scalar(delete(models).where(mine).returning(models.c.revision)) or 0
-    connection.execute(delete(changes).where(changes.c.gallery == gallery.key, changes.c.revision <= previous))
-    sealed = cipher.seal(arrays, model_context(gallery.key))
-    connection.execute(insert(models).values(gallery=gallery.key, revision=gallery.revision, arrays=sealed))
-    change(connection, gallery.key, model_version=gallery.model_version + 1)
+    connection.execute(delete(changes).where(changes.c.gallery == gallery.row_id, changes.c.revision <= previous))
+    sealed = cipher.encrypt(arrays, model_context(gallery.row_id))
+    connection.execute(insert(models).values(gallery=gallery.row_id, revision=gallery.revision, arrays=sealed))
+    change(connection, gallery.row_id, model_version=gallery.model_version + 1)
 
 
 def drop_model(connection: Connection, gallery: int) -> None:

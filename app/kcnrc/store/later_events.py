@@ -30,9 +30,9 @@ class LaterEvents:
 
 def copy_into(backup: Connection, live: Salvage, other_people: Collection[int]) -> LaterEvents:
     """`other_people` are numbers that mean someone else in the backup, as when two hosts went on from one."""
-    later, newest = LaterEvents(), events.newest_key(backup)
+    later, newest = LaterEvents(), events.newest_sequence(backup)
     oldest_time = backup.scalar(select(func.min(_EVENTS.c.time)))
-    gallery_keys = {row.id: row.key for row in galleries.every(backup)}
+    gallery_keys = {row.id: row.row_id for row in galleries.every(backup)}
     rows, unbroken_to = live.rows(_EVENTS, _EVENTS.c.keys(), newest), None
     clashing: list[Row] = []  # The backup has other events under their numbers.
     while batch := list(islice(rows, _BATCH)):

@@ -28,7 +28,7 @@ from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.tables import galleries, now, people
 
 log = logging.getLogger(__name__)
-_SEALED = ("id", "name", "metadata", "consent")
+_ENCRYPTED = ("id", "name", "metadata", "consent")
 _PLAIN = ("active", "groups", "valid_from", "valid_until", "retain_until", "created_at")
 # Bytes and untyped columns, so that a damaged value fails in its own row, and not in the query for all.
 _SELECT: Select[*tuple[Any, ...]] = select(
@@ -53,7 +53,7 @@ class PersonRow:
     valid_until: datetime | None = None
     retain_until: datetime | None = None
     created_at: datetime = field(default_factory=now)
-    key: int = 0  # 0 until it is stored.
+    row_id: int = 0  # 0 until it is stored.
     damaged: bool = False
 
 
@@ -68,7 +68,7 @@ def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -
     return None
 
 
-def by_keys(connection: Connection, cipher: Cipher, keys: Collection[int]) -> dict[int, PersonRow]:
+def by_row_ids(connection: Connection, cipher: Cipher, keys: Collection[int]) -> dict[int, PersonRow]:
     return {row.key: _opened(cipher, row) for row in connection.execute(_BY_KEYS, {"keys": list(keys)})}
 
 
@@ -90,16 +90,16 @@ def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow
     if person.damaged:  # Its stand-in values must not pass for the real ones.
         raise Damaged
     digest = _id_digest(cipher, gallery, person.id)
-    profile = json.dumps({name: getattr(person, name) for name in _SEALED}).encode()
+    profile = json.dumps({name: getattr(person, name) for name in _ENCRYPTED}).encode()
     values = {name: getattr(person, name) for name in _PLAIN}
     values |= {
         "gallery": gallery,
         "id_digest": digest,
-        "profile": cipher.seal(profile, profile_context(digest)),
+        "profile": cipher.encrypt(profile, profile_context(digest)),
     }
-    if not person.key:
-        return replace(person, key=connection.execute(_INSERT, values).scalar_one())
-    connection.execute(update(people).where(people.c.key == person.key).values(values))
+    if not person.row_id:
+        return replace(person, row_id=connection.execute(_INSERT, values).scalar_one())
+    connection.execute(update(people).where(people.c.key == person.row_id).values(values))
     return person
 
 
@@ -128,13 +128,13 @@ def _opened(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> PersonRow:
     key, digest, profile, *plain = row
     fields: dict[str, Any] = {}
     try:
-        fields |= json.loads(cipher.open(profile, profile_context(digest)))
+        fields |= json.loads(cipher.decrypt(profile, profile_context(digest)))
         fields |= _plain_fields(*plain)
     except (Damaged, ValueError, TypeError):
         _log_damage(key)
         # With part of the digest, so that it cannot be an id that someone else has.
         fields = {"id": f"damaged-{key}-{digest[:6].hex()}", **fields, "active": False, "damaged": True}
-    return PersonRow(key=key, **fields)
+    return PersonRow(row_id=key, **fields)
 
 
 def _plain_fields(active: Any, groups: Any, *times: Any) -> dict[str, Any]:

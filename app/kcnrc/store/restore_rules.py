@@ -44,6 +44,10 @@ def _latest(*moments: datetime | None) -> datetime | None:
     return max(filter(None, moments), default=None)
 
 
+def _stricter_mode(*modes: str) -> str:
+    return max(modes, key=("normal", "observe", "lockdown").index)
+
+
 def _stricter_settings(then: Row, later: Row) -> Row:
     """A hand-set threshold that was raised or given up does not come back."""
     return then | {
@@ -75,6 +79,7 @@ RULES = (
         {"revoked_at": _earliest, "galleries": _common, "home_gallery": _later, "allowed_groups": _common},
         deletable=False,
     ),
+    Rule(tables.doors, "id", {"allowed_groups": _common, "mode": _stricter_mode, "gallery": _later}),
     Rule(tables.webhooks, "id", {"galleries": _common, "types": _common, "queued_through": max, "last_error": _later}),
 )
 
@@ -97,5 +102,9 @@ def told_by(event: Row, gallery_key: int | None) -> Iterator[tuple[Table, Any, R
             yield tables.strangers, gallery_key, DELETED
         case "key.revoked":
             yield tables.keys, detail["key_id"], {"revoked_at": event["time"]}
+        case "door.updated":
+            yield tables.doors, event["door"], detail
+        case "door.deleted":
+            yield tables.doors, event["door"], DELETED
         case "webhook.deleted":
             yield tables.webhooks, detail["webhook_id"], DELETED

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, delete, func, insert, select
 
-from kcnrc.arrays import Floats
+from kcnrc.plumbing.arrays import Floats
 from kcnrc.store import faces
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.tables import strangers
@@ -14,7 +14,7 @@ NOBODY = 0  # In place of a person's key.
 
 
 def add(connection: Connection, cipher: Cipher, gallery: int, vectors: Sequence[Floats]) -> None:
-    rows = [{"gallery": gallery, "vector": faces.seal_vector(cipher, vector, NOBODY)} for vector in vectors]
+    rows = [{"gallery": gallery, "vector": faces.encrypt_vector(cipher, vector, NOBODY)} for vector in vectors]
     connection.execute(insert(strangers), rows)
     faces.note_change(connection, gallery)
 
@@ -31,5 +31,5 @@ def count(connection: Connection, gallery: int) -> int:
 def newest(connection: Connection, cipher: Cipher, gallery: int, length: int, most: int) -> Floats:
     """Those of that length: a `vectors` gallery that was emptied may have been filled with another kind."""
     statement = select(strangers.c.vector).where(strangers.c.gallery == gallery).order_by(strangers.c.key.desc())
-    found = (faces.open_vector(cipher, one, NOBODY) for one in connection.scalars(statement.limit(most)))
+    found = (faces.decrypt_vector(cipher, one, NOBODY) for one in connection.scalars(statement.limit(most)))
     return np.array([vector for vector in found if vector is not None and len(vector) == length])

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from kcnrc.arrays import Floats
+from kcnrc.plumbing.arrays import Floats
 from kcnrc.store.cipher import Cipher
-from kcnrc.store.faces import seal_vector
+from kcnrc.store.faces import encrypt_vector
 from kcnrc.store.tables import crops, faces, next_vectors
 
 
@@ -28,7 +28,7 @@ def hold(connection: Connection, cipher: Cipher, made: Sequence[tuple[int, int, 
     still = set(connection.scalars(statement.where(faces.c.key.in_([face for face, _, _ in made]))))
     for face, person, vector in made:
         if face in still:
-            sealed = None if vector is None else seal_vector(cipher, vector, person)
+            sealed = None if vector is None else encrypt_vector(cipher, vector, person)
             connection.execute(insert(next_vectors), {"face": face, "vector": sealed})
 
 

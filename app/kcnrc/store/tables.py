@@ -147,6 +147,22 @@ keys = _numbered(
     _required("from_environment", Boolean, default=False),
     _required("created_at", UtcDateTime, default=now),
     Column("revoked_at", UtcDateTime),
+    Column("door", Text),
+)
+
+doors = _numbered(
+    "doors",
+    _required("id", Text, unique=True),
+    Column("name", Text),
+    _required("gallery", Text),
+    Column("allowed_groups", JSON(none_as_null=True)),
+    _required("rotation", Integer),
+    _required("mode", Text, default="normal"),
+    Column("last_heard_at", UtcDateTime),
+    # The bucket of its failed attempts, in seconds since 1970.
+    _required("failures_drain_at", Double, server_default="0"),
+    _required("paused_until", Double, server_default="0"),
+    _required("created_at", UtcDateTime, default=now),
 )
 
 events = _numbered(
@@ -163,6 +179,8 @@ events = _numbered(
     Column("threshold", Double),
     Column("model_version", BigInteger),
     Column("detail", JSON(none_as_null=True)),
+    Column("door", Text),
+    Index("ix_events_door", "door", "key"),
 )
 
 webhooks = _numbered(

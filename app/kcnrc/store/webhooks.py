@@ -25,7 +25,7 @@ _SELECT = select(*(cast(one, _RAW[one.name]).label(one.name) if one.name in _RAW
 
 @dataclass(frozen=True)
 class WebhookRow:
-    key: int
+    row_id: int
     id: str
     status: Literal["active", "stopped", "damaged"]
     url: str
@@ -48,9 +48,9 @@ def find(connection: Connection, cipher: Cipher, webhook_id: str) -> WebhookRow 
 
 
 def _opened(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> WebhookRow:
-    fields = {name: getattr(row, name) for name in ("key", "id", "queued_through", "created_at")}
+    fields = {name: getattr(row, name) for name in ("id", "queued_through", "created_at")} | {"row_id": row.key}
     try:
-        fields |= json.loads(cipher.open(row.target, target_context(row.id)))
+        fields |= json.loads(cipher.decrypt(row.target, target_context(row.id)))
         fields |= {name: _FILTER.validate_json(getattr(row, name) or "null") for name in ("types", "galleries")}
         error, _, until = (row.last_error or "").partition(_UNTIL)
         paused_until = datetime.fromisoformat(until) if until else None
@@ -68,14 +68,18 @@ def _opened(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> WebhookRow:
 
 def add(connection: Connection, cipher: Cipher, url: str, secret: str, **values: Any) -> str:
     webhook_id = secrets.token_hex(8)
-    target = cipher.seal(json.dumps({"url": url, "secret": secret}).encode(), target_context(webhook_id))
-    start = stored_events.newest_key(connection)
+    target = cipher.encrypt(json.dumps({"url": url, "secret": secret}).encode(), target_context(webhook_id))
+    start = stored_events.newest_sequence(connection)
     connection.execute(insert(webhooks).values(id=webhook_id, target=target, queued_through=start, **values))
     return webhook_id
 
 
-def limit_to(connection: Connection, key: int, gallery_ids: list[str]) -> None:
-    _change(connection, key, galleries=gallery_ids)
+def leave_gallery(connection: Connection, cipher: Cipher, gallery_id: str) -> None:
+    """Queues a deleted gallery's last events, and takes it from the webhooks that name it."""
+    for row in every(connection, cipher):
+        if row.galleries and gallery_id in row.galleries:
+            queue_new_events(connection, row)
+            _change(connection, row.row_id, galleries=[other for other in row.galleries if other != gallery_id])
 
 
 def remove(connection: Connection, key: int) -> None:
@@ -90,23 +94,23 @@ def waiting(connection: Connection, webhook: int | None = None) -> int:
 def has_work(connection: Connection, webhook: WebhookRow) -> bool:
     if webhook.status != "active":
         return False
-    if stored_events.newest_key(connection) > webhook.queued_through:
+    if stored_events.newest_sequence(connection) > webhook.queued_through:
         return True
-    due = exists().where(outbox.c.webhook == webhook.key, outbox.c.due <= now())
+    due = exists().where(outbox.c.webhook == webhook.row_id, outbox.c.due <= now())
     return not webhook.paused_until and bool(connection.scalar(select(due)))
 
 
 def queue_new_events(connection: Connection, webhook: WebhookRow) -> None:
     if webhook.status != "active":
         return
-    start = select(webhooks.c.queued_through).where(webhooks.c.key == webhook.key).scalar_subquery()
-    new = select(literal(webhook.key), events.c.key, literal(now(), UtcDateTime), literal(0)).where(
+    start = select(webhooks.c.queued_through).where(webhooks.c.key == webhook.row_id).scalar_subquery()
+    new = select(literal(webhook.row_id), events.c.key, literal(now(), UtcDateTime), literal(0)).where(
         events.c.key > start
     )
     for column, wanted in ((events.c.type, webhook.types), (events.c.gallery, webhook.galleries)):
         new = new if wanted is None else new.where(column.in_(wanted))
     connection.execute(insert(outbox).from_select(["webhook", "event", "due", "failures"], new))
-    _change(connection, webhook.key, queued_through=stored_events.newest_key(connection))
+    _change(connection, webhook.row_id, queued_through=stored_events.newest_sequence(connection))
 
 
 def claim(connection: Connection, webhook: int, most: int, lease: timedelta) -> dict[int, int]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from kcnrc.arrays import Floats, Pixels
+from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.geometry import Detection, typical_landmarks
 from kcnrc.vision.search import Scan, finer_scans, scaled_region

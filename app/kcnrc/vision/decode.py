@@ -13,8 +13,8 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from kcnrc import limits
-from kcnrc.arrays import Pixels
 from kcnrc.errors import InvalidInput, KcnrcError, TooLarge
+from kcnrc.plumbing.arrays import Pixels
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "BMP", "TIFF", "GIF", "PPM")
 _FORMAT_NAMES = "JPEG, PNG, WebP, HEIC, AVIF, BMP, TIFF, GIF or PGM"

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.linalg import norm
 
-from kcnrc.arrays import Floats, Pixels
+from kcnrc.plumbing.arrays import Floats, Pixels
 
 _SIDE_PX, _ORIENTATIONS = 64, 8
 _FINE_GRID, _COARSE_GRID, _COARSE_WEIGHT = 16, 4, 0.6

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.linalg import norm
 
-from kcnrc.arrays import Floats, Pixels
 from kcnrc.errors import Unavailable
+from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.vision.cards import EmbedderCard
 from kcnrc.vision.geometry import Detection, aligned
 from kcnrc.vision.runtime import Network

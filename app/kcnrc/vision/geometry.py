@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from kcnrc.arrays import Floats, Pixels
+from kcnrc.plumbing.arrays import Floats, Pixels
 
 ALIGNED_PX = 112
 # ArcFace's places for the eyes, the nose and the corners of the mouth in a 112-pixel square.

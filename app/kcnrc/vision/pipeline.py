@@ -7,7 +7,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from kcnrc.arrays import Floats, Pixels
+from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.geometry import Detection, aligned, prominence, surroundings, typical_landmarks, where_prominent
 from kcnrc.vision.quality import Quality, measure

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from kcnrc.arrays import Pixels
-from kcnrc.reasons import Reason
+from kcnrc.plumbing.arrays import Pixels
+from kcnrc.schemas.reasons import Reason
 from kcnrc.vision.geometry import TEMPLATE, TEMPLATE_EYES_PX, Detection, scale_of, similarity_transform, transformed
 
 _INNER = (slice(40, 100), slice(28, 84))  # Of the aligned face.
@@ -50,7 +50,7 @@ def measure(aligned_grey: Pixels, face: Detection) -> Quality:
 
 
 @dataclass(frozen=True)
-class Bar:
+class QualityLimits:
     min_eye_distance_px: float
     min_contrast: float
     min_sharpness: float
@@ -77,9 +77,9 @@ class Bar:
         return None
 
 
-DOOR = Bar(min_eye_distance_px=12, min_contrast=12, min_sharpness=0.29, max_turn=0.7, max_tilt_degrees=65)
+DOOR = QualityLimits(min_eye_distance_px=12, min_contrast=12, min_sharpness=0.29, max_turn=0.7, max_tilt_degrees=65)
 # Stricter, because a poor enrolled face resembles every poor probe for as long as it is stored.
-ENROLMENT = Bar(
+ENROLMENT = QualityLimits(
     min_eye_distance_px=20,
     min_contrast=20,
     min_sharpness=0.31,

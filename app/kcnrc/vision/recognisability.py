@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kcnrc.arrays import Bools, Floats
+from kcnrc.plumbing.arrays import Bools, Floats
 
 VERSION = 1  # Raise it to have stored faces checked again.
 DIRECTIONS_FILE = Path(__file__).with_name("damage_directions.npz")  # Written by `make statistics`.

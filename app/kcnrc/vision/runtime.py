@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from kcnrc import memory
-from kcnrc.arrays import Floats
-from kcnrc.cpu import activity, usable_cores
 from kcnrc.errors import Unavailable
+from kcnrc.plumbing import memory
+from kcnrc.plumbing.arrays import Floats
+from kcnrc.plumbing.cpu import activity, usable_cores
 
 _WIDEST = 4  # Networks this small gain nothing from more threads.
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kcnrc.arrays import Floats, Pixels
+from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.vision.decode import LARGEST_PX, Picture
 from kcnrc.vision.geometry import shrunk
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from kcnrc.arrays import Floats, Pixels
+from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.geometry import TEMPLATE, Detection, similarity_transform, transformed
 from kcnrc.vision.runtime import Network

@@ -1,27 +1,30 @@
 """CompreFace's conventions: its errors, its parameters, and how it sends images and faces."""
 
 import re
+import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends
 from fastapi.responses import JSONResponse
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, PrivateAttr
+from starlette.datastructures import QueryParams
 
-from kcnrc import __version__, limits
-from kcnrc.api.bodies import parse_json
-from kcnrc.api.lanes import Lane
+from kcnrc import __version__
+from kcnrc.api.bodies import ImageBody, parse_json
+from kcnrc.api.compreface.scenes import SeenFace
+from kcnrc.api.route import Route
 from kcnrc.api.uploads import as_text, from_base64, is_json, is_multipart, multipart_parts
 from kcnrc.errors import InvalidInput, KcnrcError
 from kcnrc.gallery.probes import Upload
-from kcnrc.gallery.scenes import SeenFace
-from kcnrc.reasons import ADVICE
 from kcnrc.schemas.common import Identifier, validated
+from kcnrc.schemas.reasons import ADVICE
 
-T = TypeVar("T")
+Reply = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
 PREFIX = "/api/v1"
-NOBODY = "unknown"
+NO_SUBJECT = "unknown"
 _LOWEST_MATCH = 0.81  # Clients accept from 0.5, 0.6 or 0.8 on, and ignore what is under 0.4.
 _CODES = {
     "missing_key": (400, 20),
@@ -45,7 +48,7 @@ _MESSAGES = {
 
 
 def new_router() -> APIRouter:
-    return APIRouter(prefix=PREFIX, include_in_schema=False)
+    return APIRouter(prefix=PREFIX, include_in_schema=False, route_class=Route)
 
 
 def route(router: APIRouter, method: str, path: str, status: int = 200) -> Callable[[F], F]:
@@ -66,8 +69,8 @@ def error_reply(error: KcnrcError, headers: dict[str, str] | None) -> JSONRespon
 
 
 def _not_reserved(name: str) -> str:
-    if name.strip().casefold() == NOBODY:
-        raise ValueError(f"`{NOBODY}` is reserved for faces that match nobody")
+    if name.strip().casefold() == NO_SUBJECT:
+        raise ValueError(f"`{NO_SUBJECT}` is reserved for faces that match nobody")
     return name
 
 
@@ -82,28 +85,50 @@ class Options(BaseModel):
     face_plugins: str = ""
     status: bool = False
     detect_faces: bool = True
+    _started: float = PrivateAttr(default_factory=time.perf_counter)
+
+    def reply(self, **fields: Any) -> Reply:
+        versions = dict.fromkeys(("detector", "calculator"), f"kcnrc {__version__}")
+        return fields | ({"plugins_versions": versions} if self.status else {})
+
+    def described(self, seen: list[SeenFace], extra: Callable[[SeenFace], Reply] = lambda _: {}) -> list[Reply]:
+        """Largest first."""
+        ordered = sorted(seen, key=lambda face: -face.sighting.face.in_picture.side)
+        return [self._described(face) | extra(face) for face in ordered]
+
+    def _described(self, face: SeenFace) -> Reply:
+        (x, y, width, height), found = face.sighting.box(), face.sighting.face.in_picture
+        corners = {"x_min": x, "y_min": y, "x_max": x + width, "y_max": y + height}
+        reply: Reply = {"box": {"probability": round(found.confidence or 1, 5), **corners}}
+        if "landmarks" in re.split(r"[,\s]+", self.face_plugins):
+            reply["landmarks"] = found.landmarks.round().astype(int).tolist()
+        if self.status:
+            reply["execution_time"] = {"detector": round((time.perf_counter() - self._started) * 1e3, 1)}
+        return reply
 
 
-async def with_images(
-    request: Request, lane: Lane, names: tuple[str, ...], work: Callable[[list[Upload], dict[str, Any]], T]
-) -> T:
-    """`work` gets one upload for each name, and the parameters."""
+@dataclass(frozen=True)
+class _NamedImages(ImageBody):
+    names: tuple[str, ...]
 
-    def run(body: bytes) -> T:
-        parameters = {name: value for name, value in request.query_params.items() if value}
+    def parse(self, body: bytes, content_type: str, query: QueryParams) -> tuple[list[Upload], Reply]:
+        """One upload for each name, and the parameters."""
+        parameters = {name: value for name, value in query.items() if value}
         images: dict[str, bytes] = {}
-        if is_multipart(content_type := request.headers.get("content-type", "")):
+        if is_multipart(content_type):
             parts = multipart_parts(body, content_type)
-            images = {name: value for name, value in parts if name in names}
-            parameters |= {name: as_text(name, value) for name, value in parts if name not in names}
+            images = {name: value for name, value in parts if name in self.names}
+            parameters |= {name: as_text(name, value) for name, value in parts if name not in self.names}
         elif is_json(body) and isinstance(fields := parse_json(body), dict):
-            images = {name: from_base64(fields[name], name) for name in names if isinstance(fields.get(name), str)}
-        if missing := [name for name in names if name not in images]:
+            images = {name: from_base64(fields[name], name) for name in self.names if isinstance(fields.get(name), str)}
+        if missing := [name for name in self.names if name not in images]:
             raise InvalidInput("missing_part", f"Required part {missing[0]} is missing")
-        return work([Upload([images[name]], image_field=name) for name in names], parameters)
+        return [Upload([images[name]], image_field=name) for name in self.names], parameters
 
-    async with request.app.state.bodies.read(request, limits.BODY_BYTES) as body:
-        return await lane(run, body)
+
+_Images = Callable[[], tuple[list[Upload], Reply]]
+OneImage = Annotated[_Images, Depends(_NamedImages(("file",)))]
+TwoImages = Annotated[_Images, Depends(_NamedImages(("source_image", "target_image")))]
 
 
 def subject_parameter(parameters: dict[str, Any]) -> str:
@@ -114,33 +139,12 @@ def subject_parameter(parameters: dict[str, Any]) -> str:
 
 def similarity(face: SeenFace) -> float:
     """Our decision, on the scale that clients compare with their own cut-offs."""
-    return 0.0 if face.margin is None else round(_LOWEST_MATCH + (1 - _LOWEST_MATCH) * min(face.margin, 1), 5)
+    if not (face.answer and face.answer.decision == "match"):
+        return 0.0
+    score, threshold = face.answer.score or 0, face.answer.threshold or 0
+    return round(_LOWEST_MATCH + (1 - _LOWEST_MATCH) * min((score - threshold) / max(1 - threshold, 1e-9), 1), 5)
 
 
-def named(face: SeenFace) -> dict[str, Any]:
-    return {"subject": face.person_id or NOBODY, "similarity": similarity(face)}
-
-
-def described(face: SeenFace, options: Options, milliseconds: float) -> dict[str, Any]:
-    (x, y, width, height), found = face.sighting.box(), face.sighting.face.in_picture
-    box = {
-        "probability": round(found.confidence or 1, 5),
-        "x_min": x,
-        "y_min": y,
-        "x_max": x + width,
-        "y_max": y + height,
-    }
-    reply: dict[str, Any] = {"box": box}
-    if "landmarks" in re.split(r"[,\s]+", options.face_plugins):
-        reply["landmarks"] = found.landmarks.round().astype(int).tolist()
-    if options.status:
-        reply["execution_time"] = {"detector": round(milliseconds, 1)}
-    return reply
-
-
-def versions(options: Options) -> dict[str, Any]:
-    return (
-        {"plugins_versions": dict.fromkeys(("detector", "calculator"), f"kcnrc {__version__}")}
-        if options.status
-        else {}
-    )
+def named(face: SeenFace) -> Reply:
+    person = face.answer and face.answer.person
+    return {"subject": person.id if person else NO_SUBJECT, "similarity": similarity(face)}

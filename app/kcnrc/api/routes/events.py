@@ -2,78 +2,80 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request
+from fastapi import Header, Query, Request
 from fastapi.responses import StreamingResponse
 
-from kcnrc.api.access import EventsKey, authorise, lanes_of, service_of
+from kcnrc.api.access import AdminKey
+from kcnrc.api.dependencies import EventLogDep, StoreDep
+from kcnrc.api.pools import runs_in
+from kcnrc.api.route import new_router
+from kcnrc.audit.trail import BATCH, Trail
 from kcnrc.errors import KcnrcError
-from kcnrc.gallery import audit
+from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.events import Event, EventFilter, EventPaging
-from kcnrc.spreadsheets import BYTE_ORDER_MARK, csv_text
 
-router = APIRouter(prefix="/v1/events", tags=["events"])
+router = new_router("/v1/events", "events")
 Filter = Annotated[EventFilter, Query()]
+LastEventId = Annotated[int | None, Header(ge=0, lt=2**63)]
 _POLL_S = 0.25
 _POLLS_A_KEEP_ALIVE = 40
 
 
 @router.get("")
-async def list_events(request: Request, key: EventsKey, wanted: Annotated[EventPaging, Query()]) -> Page[Event]:
+def list_events(
+    key: AdminKey, wanted: Annotated[EventPaging, Query()], store: StoreDep, log: EventLogDep
+) -> Page[Event]:
     """Newest first."""
-    return await lanes_of(request).admin(audit.page, service_of(request), key, wanted)
+    return Trail(store, log, key, wanted).page(wanted.limit, before=int(wanted.cursor or 0))
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
-async def export_events(request: Request, key: EventsKey, wanted: Filter) -> StreamingResponse:
+def export_events(key: AdminKey, wanted: Filter, store: StoreDep, log: EventLogDep) -> StreamingResponse:
     """All that match, oldest first, as CSV."""
-    service, lane = service_of(request), lanes_of(request).admin
-    chosen = await lane(audit.selection, service, key, wanted)
+    trail = Trail(store, log, key, wanted)
 
+    @runs_in("admin")
     def batch_after(sequence: int) -> tuple[str, int | None]:
-        found, sequence = audit.after(service, chosen, sequence)
-        return csv_text(event.model_dump(mode="json").values() for event in found), sequence if len(
-            found
-        ) == audit.BATCH else None
+        found, sequence = trail.after(sequence)
+        text = csv_text(event.model_dump(mode="json").values() for event in found)
+        return text, sequence if len(found) == BATCH else None
 
     async def rows() -> AsyncIterator[str]:
         yield BYTE_ORDER_MARK + csv_text([Event.model_fields])
         sequence: int | None = 0
         while sequence is not None:
-            text, sequence = await lane(batch_after, sequence)
-            await authorise(request, "admin")
+            text, sequence = await batch_after(sequence)
             yield text
 
     return StreamingResponse(rows(), 200, {"Content-Disposition": 'attachment; filename="events.csv"'}, "text/csv")
 
 
 @router.get("/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
-async def follow_events(
+def follow_events(
     request: Request,
-    key: EventsKey,
+    key: AdminKey,
     wanted: Filter,
-    last_event_id: Annotated[int | None, Header(ge=0, lt=2**63)] = None,
+    store: StoreDep,
+    log: EventLogDep,
+    last_event_id: LastEventId = None,
 ) -> StreamingResponse:
     """Server-sent events, from now on or from after `Last-Event-ID`. Ends when the key is revoked."""
-    service, lane = service_of(request), lanes_of(request).admin
-    chosen = await lane(audit.selection, service, key, wanted)
-    start = await lane(audit.newest_sequence, service) if last_event_id is None else last_event_id
+    trail = Trail(store, log, key, wanted)
+    start = trail.newest_sequence() if last_event_id is None else last_event_id
 
     async def messages() -> AsyncIterator[str]:
         yield f"id: {start}\n\n"  # So that a client which reconnects before its first event misses none.
         sequence, polls = start, 0
-        while not request.app.state.is_stopping():
-            try:
-                found, sequence = await lane(audit.after, service, chosen, sequence)
-                if (await authorise(request, "admin"))[0].galleries != key.galleries:
-                    return
-            except KcnrcError:
-                return
-            if found or polls % _POLLS_A_KEEP_ALIVE == 0:
-                yield "".join(f"id: {one.sequence}\ndata: {one.model_dump_json()}\n\n" for one in found) or ":\n\n"
-            polls += 1
-            await asyncio.sleep(0 if len(found) == audit.BATCH else _POLL_S)
+        with suppress(KcnrcError):
+            while not request.app.state.is_stopping():
+                found, sequence = await runs_in("admin")(trail.after)(sequence)
+                if found or polls % _POLLS_A_KEEP_ALIVE == 0:
+                    yield "".join(f"id: {one.sequence}\ndata: {one.model_dump_json()}\n\n" for one in found) or ":\n\n"
+                polls += 1
+                await asyncio.sleep(0 if len(found) == BATCH else _POLL_S)
 
     return StreamingResponse(messages(), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")

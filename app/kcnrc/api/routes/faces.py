@@ -1,83 +1,60 @@
 """The routes that take faces."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from typing import Annotated
 
-from fastapi import APIRouter, Request
-from pydantic import BaseModel
+from fastapi import Depends
 
 from kcnrc import limits
-from kcnrc.api.access import Admin, Door, Enroller, lanes_of, service_of
-from kcnrc.api.lanes import Lane
-from kcnrc.api.openapi import takes_faces
-from kcnrc.api.uploads import parse_upload
-from kcnrc.gallery import door, enrolment, strangers
-from kcnrc.gallery.probes import Upload
+from kcnrc.api.access import AsAdmin, AsDoor, AsEnroller
+from kcnrc.api.dependencies import AttemptsDep, DatabaseDep, EnrollerDep, FeaturesDep, ModelsDep, StoreDep
+from kcnrc.api.pools import runs_in
+from kcnrc.api.route import new_router
+from kcnrc.api.uploads import Faces, FacesBody
+from kcnrc.doors.replies import present
+from kcnrc.gallery import strangers
 from kcnrc.schemas.common import NoFields
 from kcnrc.schemas.decisions import Answer, VerifyFields
 from kcnrc.schemas.galleries import StrangerSamples
 from kcnrc.schemas.people import EnrolFields, Enrolment
 
-M = TypeVar("M", bound=BaseModel)
-T = TypeVar("T")
-router = APIRouter(prefix="/v1", tags=["faces"])
-_FRAMES, _IMAGES = limits.FRAMES_PER_ATTEMPT, limits.IMAGES_PER_ENROLMENT
+router = new_router("/v1", "faces")
+Frames = Annotated[Faces[NoFields], Depends(FacesBody(NoFields, limits.FRAMES_PER_ATTEMPT))]
+Claim = Annotated[Faces[VerifyFields], Depends(FacesBody(VerifyFields, limits.FRAMES_PER_ATTEMPT))]
+Photos = Annotated[Faces[EnrolFields], Depends(FacesBody(EnrolFields, limits.IMAGES_PER_ENROLMENT))]
+Samples = Annotated[Faces[NoFields], Depends(FacesBody(NoFields, limits.STRANGERS_PER_REQUEST))]
 
 
-async def with_upload(request: Request, lane: Lane, model: type[M], most: int, work: Callable[[Upload, M], T]) -> T:
-    content_type, query = request.headers.get("content-type", ""), request.query_params.multi_items()
-    async with request.app.state.bodies.read(request, limits.BODY_BYTES) as body:
-        return await lane(lambda: work(*parse_upload(body, content_type, query, model, most)))
-
-
-@router.post("/identify", openapi_extra=takes_faces(NoFields, _FRAMES))
-async def identify(request: Request, caller: Door) -> Answer:
+@router.post("/identify")
+@runs_in("attempts")
+def identify(caller: AsDoor, read: Frames, attempts: AttemptsDep) -> Answer:
     """Who is this? Several images are frames of one attempt, and get one decision."""
-    return await with_upload(
-        request,
-        lanes_of(request).door,
-        NoFields,
-        _FRAMES,
-        lambda upload, _: door.attempt(service_of(request), caller, upload),
-    )
+    return present(attempts.judge_upload(caller, read()[0]), caller.key.role)
 
 
-@router.post("/verify", openapi_extra=takes_faces(VerifyFields, _FRAMES, person_id="e1042"))
-async def verify(request: Request, caller: Door) -> Answer:
+@router.post("/verify")
+@runs_in("attempts")
+def verify(caller: AsDoor, read: Claim, attempts: AttemptsDep) -> Answer:
     """Is this `person_id`? For badge and face. An id that is not enrolled answers `unknown`."""
-    return await with_upload(
-        request,
-        lanes_of(request).door,
-        VerifyFields,
-        _FRAMES,
-        lambda upload, fields: door.attempt(service_of(request), caller, upload, fields.person_id),
-    )
+    upload, fields = read()
+    return present(attempts.judge_upload(caller, upload, fields.person_id), caller.key.role)
 
 
-@router.post("/enroll", status_code=201, openapi_extra=takes_faces(EnrolFields, _IMAGES, person_id="e1042"))
-async def enroll(request: Request, caller: Enroller) -> Enrolment:
+@router.post("/enroll", status_code=201)
+@runs_in("enrolment")
+def enroll(caller: AsEnroller, read: Photos, enroller: EnrollerDep) -> Enrolment:
     """Adds faces to `person_id`, creating the person. The other fields apply with them or not at all."""
-    return await with_upload(
-        request,
-        lanes_of(request).enrol,
-        EnrolFields,
-        _IMAGES,
-        lambda upload, fields: enrolment.enrol(service_of(request), caller, upload, fields),
-    )
+    return enroller.enrol(caller, *read())
 
 
-@router.post("/strangers", status_code=201, openapi_extra=takes_faces(NoFields, limits.STRANGERS_PER_REQUEST))
-async def add_strangers(request: Request, caller: Admin) -> StrangerSamples:
+@router.post("/strangers", status_code=201)
+@runs_in("enrolment")
+def add_strangers(
+    caller: AsAdmin, read: Samples, store: StoreDep, features: FeaturesDep, models: ModelsDep
+) -> StrangerSamples:
     """Samples of people who are not enrolled, one each, for the threshold to rest on. Only vectors are kept."""
-    return await with_upload(
-        request,
-        lanes_of(request).enrol,
-        NoFields,
-        limits.STRANGERS_PER_REQUEST,
-        lambda upload, _: strangers.add(service_of(request), caller, upload),
-    )
+    return strangers.add(store, features, models, caller, read()[0])
 
 
 @router.delete("/strangers")
-async def erase_strangers(request: Request, caller: Admin) -> StrangerSamples:
-    return await lanes_of(request).admin(strangers.remove_all, service_of(request), caller)
+def erase_strangers(caller: AsAdmin, database: DatabaseDep) -> StrangerSamples:
+    return strangers.remove_all(database, caller)

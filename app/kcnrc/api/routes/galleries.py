@@ -1,75 +1,73 @@
 """Galleries and their models."""
 
-from fastapi import APIRouter, Request
-
-from kcnrc.api.access import Admin, AdminKey, Enroller, EnrollerKey, Limit, caller_in, lanes_of, service_of
-from kcnrc.api.bodies import json_body
-from kcnrc.api.openapi import takes_json
+from kcnrc.api.access import AdminKey, AsAdmin, AsEnroller, EnrollerKey
+from kcnrc.api.dependencies import DatabaseDep, EventLogDep, FeaturesDep, GalleriesDep, Limit, ModelsDep, StoreDep
 from kcnrc.api.paging import Paging
-from kcnrc.gallery import galleries, keys, model_info, score_report
+from kcnrc.api.pools import runs_in
+from kcnrc.api.route import new_router
+from kcnrc.gallery import model_info, score_report
 from kcnrc.schemas.common import Page, Slug
 from kcnrc.schemas.galleries import ClosestPairs, Gallery, GalleryFields, ModelInfo, NewGallery, ScoreHistograms
 from kcnrc.schemas.people import Erasure
 
-router = APIRouter(prefix="/v1", tags=["galleries"])
+router = new_router("/v1", "galleries")
 
 
 @router.get("/model")
-async def get_model(request: Request, caller: Enroller) -> ModelInfo:
+@runs_in("models")
+def get_model(caller: AsEnroller, features: FeaturesDep, models: ModelsDep) -> ModelInfo:
     """The serving model, its threshold, and what that rests on."""
-    return await lanes_of(request).admin(model_info.current, service_of(request), caller)
+    return model_info.describe(features, models, *models.ready(caller))
 
 
 @router.post("/model/reload")
-async def reload_model(request: Request, caller: Admin) -> ModelInfo:
+@runs_in("models")
+def reload_model(caller: AsAdmin, database: DatabaseDep, features: FeaturesDep, models: ModelsDep) -> ModelInfo:
     """Swaps in the newest model, fitting one first if the gallery has changed. Drops no request."""
-    return await lanes_of(request).admin(model_info.reload, service_of(request), caller)
+    return model_info.reload(database, features, models, caller)
 
 
 @router.get("/model/closest-pairs")
-async def closest_pairs(request: Request, caller: Enroller, limit: Limit = 20) -> ClosestPairs:
+@runs_in("models")
+def closest_pairs(caller: AsEnroller, store: StoreDep, models: ModelsDep, limit: Limit = 20) -> ClosestPairs:
     """The people who look most alike: twins, or one person under two ids."""
-    return await lanes_of(request).admin(model_info.closest, service_of(request), caller, limit)
+    return model_info.closest(store, models.ready(caller)[1], limit)
 
 
 @router.get("/model/scores")
-async def score_histograms(request: Request, caller: Enroller) -> ScoreHistograms:
+@runs_in("models")
+def score_histograms(caller: AsEnroller, store: StoreDep) -> ScoreHistograms:
     """How genuine people and strangers score, judged from up to 10,000 of the gallery's own faces."""
-    return await lanes_of(request).admin(score_report.histograms, service_of(request), caller)
+    return score_report.histograms(store, caller.gallery)
 
 
 @router.get("/galleries")
-async def list_galleries(request: Request, key: EnrollerKey, paging: Paging) -> Page[Gallery]:
+def list_galleries(key: EnrollerKey, paging: Paging, galleries: GalleriesDep) -> Page[Gallery]:
     """Those that the key may use."""
-    return paging.page(await lanes_of(request).admin(galleries.visible_to, service_of(request), key))
+    return paging.page(galleries.visible_to(key))
 
 
-@router.post("/galleries", status_code=201, openapi_extra=takes_json(NewGallery))
-async def create_gallery(request: Request, key: AdminKey) -> Gallery:
-    fields = await json_body(request, NewGallery)
-    keys.require_gallery(key, fields.id)
-    return await lanes_of(request).admin(galleries.create, service_of(request), key, fields)
+@router.post("/galleries", status_code=201)
+def create_gallery(key: AdminKey, fields: NewGallery, galleries: GalleriesDep) -> Gallery:
+    return galleries.create(key, fields)
 
 
 @router.get("/galleries/{gallery_id}")
-async def get_gallery(request: Request, gallery_id: Slug) -> Gallery:
-    caller = await caller_in(request, "enroller", gallery_id)
-    return galleries.describe(service_of(request), caller.gallery)
+def get_gallery(caller: AsEnroller, gallery_id: Slug, galleries: GalleriesDep) -> Gallery:
+    return galleries.describe(caller.gallery)
 
 
-@router.patch("/galleries/{gallery_id}", openapi_extra=takes_json(GalleryFields))
-async def update_gallery(request: Request, gallery_id: Slug) -> Gallery:
+@router.patch("/galleries/{gallery_id}")
+def update_gallery(caller: AsAdmin, gallery_id: Slug, fields: GalleryFields, galleries: GalleriesDep) -> Gallery:
     """Omitted fields stay.
 
     New `features` take over once every crop is embedded again. Turning `store_crops` off deletes the crops.
     """
-    caller = await caller_in(request, "admin", gallery_id)
-    fields = await json_body(request, GalleryFields)
-    return await lanes_of(request).admin(galleries.update, service_of(request), caller, fields)
+    return galleries.update(caller, fields)
 
 
 @router.delete("/galleries/{gallery_id}")
-async def delete_gallery(request: Request, gallery_id: Slug) -> Erasure:
-    """Erases everyone in it. `default` is left empty, with default settings."""
-    caller = await caller_in(request, "admin", gallery_id)
-    return await lanes_of(request).admin(galleries.delete, service_of(request), caller)
+def delete_gallery(caller: AsAdmin, gallery_id: Slug, galleries: GalleriesDep, log: EventLogDep) -> Erasure:
+    """Erases everyone in it, and deletes its doors. `default` is only emptied and reset."""
+    log.flush()  # So that its webhooks get its last decisions.
+    return galleries.delete(caller)

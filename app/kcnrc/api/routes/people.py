@@ -2,87 +2,80 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Response
 
-from kcnrc.api.access import Admin, Cursor, Enroller, Limit, PathText, lanes_of, service_of
-from kcnrc.api.bodies import json_body
-from kcnrc.api.openapi import takes_json
+from kcnrc.api.access import AsAdmin, AsEnroller
+from kcnrc.api.dependencies import Cursor, EventLogDep, Limit, ModelsDep, PathText, StoreDep
 from kcnrc.api.paging import Paging
-from kcnrc.gallery import audit, people
+from kcnrc.api.route import new_router
+from kcnrc.people import export, records
 from kcnrc.schemas.common import Page, Text
 from kcnrc.schemas.events import PersonExport
 from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields, Restricted, Restriction
 
-router = APIRouter(prefix="/v1/people", tags=["people"])
+router = new_router("/v1/people", "people")
+Search = Annotated[Text, Query(description="Part of an id or a name, in any case.")]
 
 
 @router.get("")
-async def list_people(
-    request: Request,
-    caller: Enroller,
-    search: Annotated[Text, Query(description="Part of an id or a name, in any case.")] = "",
-    limit: Limit = 100,
-    cursor: Cursor = None,
+def list_people(
+    caller: AsEnroller, store: StoreDep, search: Search = "", limit: Limit = 100, cursor: Cursor = None
 ) -> Page[Person]:
     """In the order of their first enrolment."""
-    return await lanes_of(request).admin(
-        people.page, service_of(request), caller, search=search, after=int(cursor or 0), limit=limit
-    )
+    return records.page(store, caller, search=search, after=int(cursor or 0), limit=limit)
 
 
 @router.get("/{person_id}")
-async def get_person(request: Request, caller: Enroller, person_id: PathText) -> Person:
-    return await lanes_of(request).admin(people.get, service_of(request), caller, person_id)
+def get_person(caller: AsEnroller, person_id: PathText, store: StoreDep) -> Person:
+    return records.get(store, caller, person_id)
 
 
-@router.patch("/{person_id}", openapi_extra=takes_json(PersonFields))
-async def update_person(request: Request, caller: Admin, person_id: PathText) -> Person:
+@router.patch("/{person_id}")
+def update_person(caller: AsAdmin, person_id: PathText, fields: PersonFields, store: StoreDep) -> Person:
     """Holds from the next request on. Omitted fields stay."""
-    fields = await json_body(request, PersonFields)
-    return await lanes_of(request).admin(people.update, service_of(request), caller, person_id, fields)
+    return records.update(store, caller, person_id, fields)
 
 
-@router.post("/{person_id}/restrict", openapi_extra=takes_json(Restriction))
-async def restrict_person(request: Request, caller: Enroller, person_id: PathText) -> Restricted:
+@router.post("/{person_id}/restrict")
+def restrict_person(caller: AsEnroller, person_id: PathText, limits: Restriction, store: StoreDep) -> Restricted:
     """Takes access away, and never gives any: a limit that is wider than the person's own is passed over."""
-    restriction = await json_body(request, Restriction)
-    return await lanes_of(request).admin(people.restrict, service_of(request), caller, person_id, restriction)
+    return records.restrict(store, caller, person_id, limits)
 
 
 @router.delete("/{person_id}")
-async def erase_person(request: Request, caller: Admin, person_id: PathText) -> Erasure:
+def erase_person(caller: AsAdmin, person_id: PathText, store: StoreDep, models: ModelsDep) -> Erasure:
     """Erases the person and all their faces, for good."""
-    return await lanes_of(request).admin(people.erase, service_of(request), caller, person_id)
+    return records.erase(store, models, caller, person_id)
 
 
 @router.get("/{person_id}/export")
-async def export_person(request: Request, caller: Admin, person_id: PathText) -> PersonExport:
+def export_person(caller: AsAdmin, person_id: PathText, store: StoreDep, event_log: EventLogDep) -> PersonExport:
     """All that is held on this person: fields, vectors, crops and events."""
-    return await lanes_of(request).admin(audit.export_person, service_of(request), caller, person_id)
+    event_log.flush()
+    return export.export_person(store, caller, person_id)
 
 
 @router.get("/{person_id}/faces")
-async def list_faces(request: Request, caller: Enroller, person_id: PathText, paging: Paging) -> Page[FaceInfo]:
-    return paging.page((await get_person(request, caller, person_id)).faces)
+def list_faces(caller: AsEnroller, person_id: PathText, paging: Paging, store: StoreDep) -> Page[FaceInfo]:
+    return paging.page(records.get(store, caller, person_id).faces)
 
 
 @router.get("/{person_id}/faces/{face_id}")
-async def get_face(request: Request, caller: Enroller, person_id: PathText, face_id: PathText) -> FaceInfo:
-    return await lanes_of(request).admin(people.get_face, service_of(request), caller, person_id, face_id)
+def get_face(caller: AsEnroller, person_id: PathText, face_id: PathText, store: StoreDep) -> FaceInfo:
+    return records.get_face(store, caller, person_id, face_id)
 
 
 @router.get(
-    "/{person_id}/faces/{face_id}/image",
-    response_class=Response,
-    responses={200: {"content": {"image/jpeg": {}}}},
+    "/{person_id}/faces/{face_id}/image", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
 )
-async def get_face_image(request: Request, caller: Enroller, person_id: PathText, face_id: PathText) -> Response:
+def get_face_image(caller: AsEnroller, person_id: PathText, face_id: PathText, store: StoreDep) -> Response:
     """The stored crop. The whole photo is never kept."""
-    jpeg = await lanes_of(request).admin(people.get_crop, service_of(request), caller, person_id, face_id)
-    return Response(jpeg, media_type="image/jpeg")
+    return Response(records.get_crop(store, caller, person_id, face_id), media_type="image/jpeg")
 
 
 @router.delete("/{person_id}/faces/{face_id}")
-async def erase_face(request: Request, caller: Enroller, person_id: PathText, face_id: PathText) -> Erasure:
+def erase_face(
+    caller: AsEnroller, person_id: PathText, face_id: PathText, store: StoreDep, models: ModelsDep
+) -> Erasure:
     """The person stays, even with no face left."""
-    return await lanes_of(request).admin(people.erase_face, service_of(request), caller, person_id, face_id)
+    return records.erase_face(store, models, caller, person_id, face_id)

@@ -1,0 +1,81 @@
+"""Pictures in which every face is of interest, as CompreFace's clients send them."""
+
+from dataclasses import dataclass
+
+from kcnrc.auth.callers import Caller
+from kcnrc.calibration.snapshot import settings_of
+from kcnrc.doors.attempts import Attempts, Outcome
+from kcnrc.doors.replies import present
+from kcnrc.errors import InvalidInput
+from kcnrc.gallery.features import Features
+from kcnrc.gallery.probes import Upload, read_for_door, read_for_enrolment
+from kcnrc.schemas.decisions import Answer
+from kcnrc.schemas.reasons import ADVICE
+from kcnrc.vision.pipeline import Pipeline, Sighting
+
+MOST_FACES = 16
+
+
+@dataclass
+class SeenFace:
+    sighting: Sighting
+    answer: Answer | None = None
+
+
+def detect(features: Features, caller: Caller, upload: Upload, limit: int) -> list[SeenFace]:
+    """Most prominent first."""
+    pipeline, most = _pipeline(features, caller, upload), min(limit or MOST_FACES, MOST_FACES)
+    picture, cropped = upload.picture(0, caller.rotation), settings_of(caller.gallery).cropped
+    if sightings := pipeline.look_at_all(picture, most, cropped=cropped):
+        return list(map(SeenFace, sightings))
+    raise InvalidInput("no_face", ADVICE["no_face"])
+
+
+def recognise(
+    attempts: Attempts, caller: Caller, upload: Upload, limit: int, claimed_id: str | None = None
+) -> list[SeenFace]:
+    def work(caller: Caller) -> list[SeenFace]:
+        seen, named = detect(attempts.features, caller, upload, limit), set[int]()
+        for face in _judged(caller, seen):
+            frame = read_for_door(face.sighting, _pipeline(attempts.features, caller, upload))
+            outcome = attempts.decide(caller, [frame], claimed_id, named_already=named)
+            if _is_match(face, outcome, caller):
+                named.add(outcome.verdict.person or 0)
+        return seen
+
+    return attempts.attempting(caller, work)
+
+
+def compare(
+    attempts: Attempts, caller: Caller, source: Upload, target: Upload, limit: int
+) -> tuple[SeenFace, list[SeenFace]]:
+    def work(caller: Caller) -> tuple[SeenFace, list[SeenFace]]:
+        pipeline, cropped = _pipeline(attempts.features, caller, source), settings_of(caller.gallery).cropped
+        known = read_for_enrolment(source.picture(0, caller.rotation), pipeline, cropped=cropped)
+        if known.vector is None or known.sighting is None:
+            raise InvalidInput(known.complaint or "no_face", f"source_image: {ADVICE[known.complaint or 'no_face']}")
+        seen = detect(attempts.features, caller, target, limit)
+        for face in _judged(caller, seen):
+            if _is_match(face, attempts.compare(caller, known.vector, read_for_door(face.sighting, pipeline)), caller):
+                break  # One person is in a picture once.
+        return SeenFace(known.sighting), seen
+
+    return attempts.attempting(caller, work)
+
+
+def _is_match(face: SeenFace, outcome: Outcome, caller: Caller) -> bool:
+    """Also gives the face its answer."""
+    face.answer = present(outcome, caller.key.role)
+    return face.answer.decision == "match"
+
+
+def _judged(caller: Caller, seen: list[SeenFace]) -> list[SeenFace]:
+    """A door opens for the person before it, never for a bystander."""
+    return seen[:1] if caller.door else seen
+
+
+def _pipeline(features: Features, caller: Caller, upload: Upload) -> Pipeline:
+    pipeline = features.pipeline(caller.gallery)
+    upload.check_kind(pipeline)
+    assert pipeline
+    return pipeline

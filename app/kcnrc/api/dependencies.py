@@ -1,0 +1,41 @@
+"""The service's parts, and the parameters that several routes share."""
+
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Depends, Path, Query, Request
+from pydantic import BeforeValidator
+
+from kcnrc.audit.event_log import EventLog
+from kcnrc.doors.attempts import Attempts
+from kcnrc.doors.recording import Recorder
+from kcnrc.gallery.features import Features
+from kcnrc.gallery.management import GalleryManager
+from kcnrc.gallery.models import Models
+from kcnrc.people.enrolment import Enroller
+from kcnrc.schemas.common import Identifier
+from kcnrc.store.database import Database
+from kcnrc.store.encrypted import Store
+
+
+def _part(name: str) -> Any:
+    async def get(request: Request) -> Any:
+        return getattr(request.app.state.service, name)
+
+    return Depends(get)
+
+
+DatabaseDep = Annotated[Database, _part("database")]
+StoreDep = Annotated[Store, _part("store")]
+FeaturesDep = Annotated[Features, _part("features")]
+ModelsDep = Annotated[Models, _part("models")]
+GalleriesDep = Annotated[GalleryManager, _part("galleries")]
+EnrollerDep = Annotated[Enroller, _part("enroller")]
+AttemptsDep = Annotated[Attempts, _part("attempts")]
+RecorderDep = Annotated[Recorder, _part("recorder")]
+EventLogDep = Annotated[EventLog, _part("event_log")]
+
+# Routing sees the path still encoded, so that an id may hold a slash.
+PathText = Annotated[Identifier, BeforeValidator(lambda text: unquote(text, errors="strict")), Path()]
+Limit = Annotated[int, Query(ge=1, le=1000, description="Items a page.")]
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="The page before's `next`.")]

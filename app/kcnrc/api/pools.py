@@ -1,0 +1,72 @@
+"""Bounded thread pools that keep work off the event loop. Each kind of work has its own, so none starves another."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import partial, wraps
+from typing import Any, Literal, ParamSpec, TypeVar
+
+from kcnrc.errors import Unavailable
+from kcnrc.plumbing.cpu import lower_thread_priority, usable_cores
+
+P = ParamSpec("P")
+T = TypeVar("T")
+PoolName = Literal["keys", "attempts", "enrolment", "models", "admin"]
+_DATABASE_TIMEOUT_S = 4
+
+
+def overloaded() -> Unavailable:
+    return Unavailable("overloaded", "Too many requests are waiting; try again in a second.")
+
+
+class Pool(ThreadPoolExecutor):
+    def __init__(self, workers: int, queue: int, on_start: Callable[[], None] | None = None) -> None:
+        super().__init__(workers, initializer=on_start)
+        self._room = workers + queue
+
+    async def run(self, work: Callable[[], T]) -> T:
+        if not self._room:
+            raise overloaded()
+        self._room -= 1
+        try:  # The context carries the request's id.
+            return await asyncio.get_running_loop().run_in_executor(self, copy_context().run, work)
+        finally:
+            self._room += 1
+
+
+current_pools: ContextVar[dict[PoolName, Pool]] = ContextVar("pools")
+
+
+def new_pools() -> dict[PoolName, Pool]:
+    cores = usable_cores()
+    return {
+        "keys": Pool(2, queue=1024),
+        # One more than the cores, so that none idles while a thread waits for the disk or the interpreter.
+        "attempts": Pool(cores + 1, queue=24 * cores),
+        "enrolment": Pool(cores + 1, queue=32 * cores),
+        "models": Pool(3, queue=128, on_start=lower_thread_priority),  # Whatever may wait for a fit.
+        "admin": Pool(4, queue=128, on_start=lower_thread_priority),
+    }
+
+
+def runs_in(pool: PoolName) -> Callable[[Callable[P, T]], Callable[P, Coroutine[Any, Any, T]]]:
+    """Makes a blocking function one to await, which runs in that pool."""
+
+    def decorate(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+        @wraps(work)
+        async def in_pool(*args: P.args, **kwargs: P.kwargs) -> T:
+            return await current_pools.get()[pool].run(partial(work, *args, **kwargs))
+
+        return in_pool
+
+    return decorate
+
+
+async def with_database_timeout(work: Callable[[], T]) -> T:
+    """For checks that must answer even if the database only hangs."""
+    try:
+        async with asyncio.timeout(_DATABASE_TIMEOUT_S):
+            return await current_pools.get()["keys"].run(work)
+    except TimeoutError:
+        raise Unavailable("database_unavailable", "The database does not answer.") from None

@@ -1,0 +1,42 @@
+"""Doors."""
+
+from kcnrc.api.access import AdminKey
+from kcnrc.api.dependencies import DatabaseDep, RecorderDep
+from kcnrc.api.paging import Paging
+from kcnrc.api.route import new_router
+from kcnrc.doors import management
+from kcnrc.schemas.common import Page, Slug
+from kcnrc.schemas.doors import Door, DoorFields, NewDoor
+
+router = new_router("/v1/doors", "doors")
+
+
+@router.get("")
+def list_doors(key: AdminKey, paging: Paging, database: DatabaseDep, recorder: RecorderDep) -> Page[Door]:
+    """Those of the galleries that the key may use."""
+    recorder.store_last_heard()
+    return paging.page(management.visible_to(database, key))
+
+
+@router.post("", status_code=201)
+def create_door(key: AdminKey, fields: NewDoor, database: DatabaseDep) -> Door:
+    """Give it a key with `POST /v1/keys`."""
+    return management.create(database, key, fields)
+
+
+@router.get("/{door_id}")
+def get_door(key: AdminKey, door_id: Slug, database: DatabaseDep, recorder: RecorderDep) -> Door:
+    recorder.store_last_heard()
+    return management.get(database, key, door_id)
+
+
+@router.patch("/{door_id}")
+def update_door(key: AdminKey, door_id: Slug, fields: DoorFields, database: DatabaseDep) -> Door:
+    """Holds from the next attempt on, on every replica. Omitted fields stay."""
+    return management.update(database, key, door_id, fields)
+
+
+@router.delete("/{door_id}")
+def delete_door(key: AdminKey, door_id: Slug, database: DatabaseDep) -> Door:
+    """Also revokes its keys. Its events stay."""
+    return management.delete(database, key, door_id)

@@ -1,0 +1,1 @@
+"""From a false-accept budget to a threshold and a verdict."""

@@ -1,0 +1,1 @@
+"""Doors, and an attempt from its faces to its answer."""

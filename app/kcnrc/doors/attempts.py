@@ -1,0 +1,160 @@
+"""The one path of an attempt, however it arrives: recognise, authorise, record. `replies` then presents it."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from kcnrc.auth.callers import Caller, confirm
+from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
+from kcnrc.calibration.verdicts import Verdict, judge
+from kcnrc.doors import management
+from kcnrc.doors.recording import Recorder, check_rate
+from kcnrc.doors.rules import Rules, authorise
+from kcnrc.gallery.features import Features
+from kcnrc.gallery.live import GalleryChanged, retrying
+from kcnrc.gallery.models import Models
+from kcnrc.gallery.probes import Reading, Upload, check_length, read_frames
+from kcnrc.plumbing.arrays import Floats
+from kcnrc.store import people
+from kcnrc.store.doors import DoorRow
+from kcnrc.store.encrypted import Store
+from kcnrc.store.events import EventRow
+from kcnrc.store.people import PersonRow
+from kcnrc.store.tables import now
+
+T = TypeVar("T")
+_CANDIDATES = 5
+_NOT_ENROLLED = 0  # No person has this row id.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    event: EventRow
+    verdict: Verdict
+    people: dict[int, PersonRow]  # The best candidates, and whoever was recognised.
+    frame: Reading  # The one to show.
+    snapshot: Snapshot
+    features: str
+
+
+def recognise(frames: list[Reading], snapshot: Snapshot, threshold: float | None, claimed: int | None) -> Verdict:
+    vectors = [frame.vector for frame in frames if frame.vector is not None]
+    if not vectors:
+        complaint = _best(frames).complaint
+        return Verdict("no_face" if complaint == "no_face" else "low_quality", complaint)
+    if snapshot.matcher is None:
+        return Verdict("unknown", "empty_gallery")
+    check_length(vectors[0], len(snapshot.matcher.space.centre))
+    return judge(snapshot.matcher, np.array(vectors), threshold, claimed)
+
+
+@dataclass(frozen=True)
+class Attempts:
+    store: Store
+    features: Features
+    models: Models
+    recorder: Recorder
+
+    def judge_upload(self, caller: Caller, upload: Upload, claimed_id: str | None = None) -> Outcome:
+        """Identifies, or with `claimed_id` verifies."""
+
+        def work(caller: Caller) -> Outcome:
+            pipeline, cropped = self.features.pipeline(caller.gallery), settings_of(caller.gallery).cropped
+            frames = read_frames(upload, pipeline, cropped=cropped, rotation_degrees=caller.rotation)
+            return self.decide(caller, frames, claimed_id)
+
+        return self.attempting(caller, work)
+
+    def attempting(self, caller: Caller, work: Callable[[Caller], T]) -> T:
+        """Runs the reading and deciding of an attempt, and again if the gallery's features change meanwhile."""
+        if door := _real_door(caller):
+            check_rate(door)
+        return retrying(self.store.database, caller, work)
+
+    def decide(
+        self, caller: Caller, frames: list[Reading], claimed_id: str | None = None, named_already: Container[int] = ()
+    ) -> Outcome:
+        """`named_already` are the people whom other faces in the same picture have matched."""
+        caller, claimed = self._afresh(caller, claimed_id)
+        snapshot, settings = self.models.live(caller.gallery).ready(caller.gallery), settings_of(caller.gallery)
+        threshold = snapshot.threshold(settings) if claimed is None else snapshot.verify_threshold(settings)
+        verdict = recognise(frames, snapshot, threshold, claimed)
+        if verdict.person and verdict.person in named_already:
+            verdict = replace(verdict, decision="ambiguous", reason="too_close", person=None)
+        # People are read for each attempt, so a suspension needs no notice to hold.
+        wanted = {*islice(verdict.ranking, 0 if _real_door(caller) else _CANDIDATES), *filter(None, [verdict.person])}
+        with self.store.database.read() as connection:
+            known = people.by_row_ids(connection, self.store.cipher, wanted)
+        if verdict.person and verdict.person not in known:
+            raise GalleryChanged
+        event = EventRow("identify" if claimed is None else "verify", person=verdict.person or claimed or None)
+        return self._conclude(caller, replace(event, threshold=threshold), verdict, known, frames, snapshot)
+
+    def compare(self, caller: Caller, known_face: Floats, frame: Reading) -> Outcome:
+        """Judges the frame against a gallery of that face alone, under the caller's gallery's budget."""
+        caller, _ = self._afresh(caller)
+        recipe = recipe_of(caller.gallery)
+        prior = self.models.prior(self.features.version(caller.gallery), recipe)
+        snapshot = Snapshot.fitted(known_face[None], np.ones(1, np.int64), recipe, prior)
+        threshold = snapshot.threshold(settings_of(caller.gallery))
+        verdict = replace(recognise([frame], snapshot, threshold, None), person=None, ranking={})
+        return self._conclude(caller, EventRow("compare", threshold=threshold), verdict, {}, [frame], snapshot)
+
+    def _afresh(self, caller: Caller, claimed_id: str | None = None) -> tuple[Caller, int | None]:
+        """Reads the key, door and gallery again after an upload that may have taken long, and finds the claim."""
+        with self.store.database.read() as connection:
+            key, door, gallery = confirm(connection, caller.key, caller.gallery.id)
+            if caller.door and not door:
+                door = management.existing(connection, key, caller.door.id)
+            holder = claimed_id and people.find(connection, self.store.cipher, caller.gallery.row_id, claimed_id)
+        if gallery is None or not self.features.are_alike(gallery, caller.gallery):
+            raise GalleryChanged
+        caller = Caller(key, gallery, door)
+        if door := _real_door(caller):
+            check_rate(door)
+        return caller, None if claimed_id is None else holder.row_id if holder else _NOT_ENROLLED
+
+    def _conclude(
+        self,
+        caller: Caller,
+        event: EventRow,
+        verdict: Verdict,
+        known: dict[int, PersonRow],
+        frames: list[Reading],
+        snapshot: Snapshot,
+    ) -> Outcome:
+        door = caller.door
+        rules = Rules(door.allowed_groups, door.mode == "lockdown") if door else Rules(caller.key.allowed_groups)
+        denial = authorise(known.get(verdict.person or _NOT_ENROLLED), rules, now())
+        if denial and verdict.decision != "no_face":
+            verdict = replace(verdict, decision="denied", reason=denial)
+        event = replace(
+            event,
+            gallery=caller.gallery.id,
+            key_id=caller.key.id,
+            door=door.id if door else None,
+            decision=verdict.decision,
+            reason=verdict.reason,
+            score=rounded(verdict.score),
+            threshold=rounded(event.threshold),
+            model_version=snapshot.model.version,
+            detail={"trial": True} if door and not _real_door(caller) else None,
+        )
+        self.recorder.record(event, _real_door(caller))
+        return Outcome(event, verdict, known, _best(frames), snapshot, self.features.name(caller.gallery))
+
+
+def rounded(score: float | None) -> float | None:
+    return None if score is None else round(max(score, 0.0), 5)
+
+
+def _real_door(caller: Caller) -> DoorRow | None:
+    """None for a look-up, and for an admin's trial of a door."""
+    return caller.door if caller.key.role == "door" else None
+
+
+def _best(frames: list[Reading]) -> Reading:
+    return max(frames, key=lambda frame: (frame.vector is not None, frame.sighting is not None))

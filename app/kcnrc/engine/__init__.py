@@ -1,1 +1,0 @@
-"""Arrays in, arrays out: kernels, the solver, estimators, thresholds and error rates."""

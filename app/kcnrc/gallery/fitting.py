@@ -1,0 +1,63 @@
+"""Decides when a gallery's model is fitted again in the background."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from kcnrc.calibration.snapshot import REFIT_DRIFT, Snapshot
+from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
+from kcnrc.gallery.models import Models
+from kcnrc.store import galleries
+from kcnrc.store.database import Database
+from kcnrc.store.galleries import GalleryRow
+
+_QUIET_S = 1.0
+_QUIET_FITS = 10  # A gallery that is slow to fit waits longer, so that fitting takes a tenth of a core at most.
+
+
+class Fitter:
+    def __init__(self, database: Database, models: Models) -> None:
+        self._database, self._models = database, models
+        self._last_change: dict[int, tuple[int, float]] = {}  # Revision and time, by gallery.
+        self.faces: dict[int, int] = {}
+
+    def tend(self, row: GalleryRow) -> None:
+        live = self._models.live(row)
+        live.adopt_stored_model(row)
+        snapshot = live.current(row)
+        self.faces[row.row_id] = snapshot.size.faces
+        if self._is_due(row, snapshot, live.fit_seconds):
+            with lease(self._database, row, timedelta(seconds=20 + snapshot.size.faces / 2000)) as granted:
+                if granted:
+                    snapshot = live.refit(row)
+        self._models.finish_erasure(row, snapshot)
+
+    def _is_due(self, row: GalleryRow, snapshot: Snapshot, fit_seconds: float) -> bool:
+        revision, since = self._last_change.get(row.row_id, (-1, 0.0))
+        if revision != row.revision:
+            since = time.monotonic()
+            self._last_change[row.row_id] = row.revision, since
+        if not is_outdated(snapshot, row):
+            return False
+        patience = _QUIET_S + _QUIET_FITS * fit_seconds
+        drifted = snapshot.drift >= REFIT_DRIFT and snapshot.size.faces > SMALL_GALLERY_FACES
+        # An erasure does not wait for quiet, which a busy gallery might never have.
+        erased = row.erased_revision > snapshot.model.revision and snapshot.model.age_seconds > patience
+        return drifted or erased or has_other_recipe(snapshot, row) or time.monotonic() - since > patience
+
+
+@contextmanager
+def lease(database: Database, row: GalleryRow, duration: timedelta) -> Iterator[bool]:
+    """Saves replicas from doing a gallery's background work twice. Nothing depends on it for being right."""
+    if database.file:
+        yield True
+        return
+    with database.write() as connection:
+        granted = galleries.take_lease(connection, row.row_id, duration)
+    try:
+        yield granted
+    finally:
+        if granted:
+            with database.write() as connection:
+                galleries.end_lease(connection, row.row_id)

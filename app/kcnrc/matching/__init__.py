@@ -1,0 +1,1 @@
+"""Vectors to scores, against a gallery that keeps changing."""

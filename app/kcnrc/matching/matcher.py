@@ -1,0 +1,161 @@
+"""Scores probes against a gallery that keeps changing."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from kcnrc.matching import crowding
+from kcnrc.matching.dictionary import NOBODY, Dictionary
+from kcnrc.matching.space import Space
+from kcnrc.methods.fisher import Projection, choose_landmarks, fit_projection
+from kcnrc.methods.grouping import rows_of_some_people
+from kcnrc.methods.kernels import LINEAR, Kernel
+from kcnrc.methods.neighbourhood import batches, represent
+from kcnrc.methods.pruning import pruned
+from kcnrc.methods.solver import Method, Representation
+from kcnrc.plumbing.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from kcnrc.methods.whole import WholeDictionary
+
+LOWEST_SCORE = -3.0
+_MOST_EXACT_FACES, _NEIGHBOURS_BEYOND = 2000, 256
+LANDMARKS, _MOST_COMPONENTS, _MOST_KLFDA_FACES = 256, 128, 20_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that scores depend on, apart from the faces."""
+
+    method: Literal["kcnrc", "cnrc_klfda"] = "kcnrc"
+    kernel_width: float = 1.0
+    ridge: float = 0.01
+    locality: float = 0.1
+    residual: Literal["plain", "scaled"] = "plain"
+    n_neighbors: int | None = 32
+    pca_dimensions: int | None = None
+    max_atoms_per_person: int | None = None
+
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel(width=self.kernel_width)
+
+    def for_size(self, faces: int) -> Self:
+        """Settled once a fit, so that held-out people are scored as later strangers will be."""
+        too_many = self.n_neighbors is None and faces > _MOST_EXACT_FACES
+        # With fewer faces than dimensions, PCA would only hide how little a probe resembles any of them.
+        reduces = self.pca_dimensions is not None and faces > self.pca_dimensions
+        return replace(
+            self,
+            n_neighbors=_NEIGHBOURS_BEYOND if too_many else self.n_neighbors,
+            pca_dimensions=self.pca_dimensions if reduces else None,
+        )
+
+
+@dataclass(frozen=True)
+class Matcher:
+    recipe: Recipe
+    space: Space
+    dictionary: Dictionary
+    projection: Projection | None = None
+    usual_crowding: float = 1.0  # At 1, no probe is discounted.
+
+    @classmethod
+    def fitted(cls, recipe: Recipe, vectors: Floats, owners: Ints, keys: Ints) -> tuple[Self, dict[str, Floats | Ints]]:
+        """Also returns what `restored` needs. Those arrays name faces by their keys, and copy none."""
+        space = Space.fitted(vectors, len(np.unique(owners)), recipe.pca_dimensions)
+        atoms = _atoms_with_room(space, vectors)
+        arrays: dict[str, Floats | Ints] = dict(space.arrays())
+        if recipe.method == "cnrc_klfda":
+            rows = rows_of_some_people(owners, _MOST_KLFDA_FACES, np.random.default_rng(0))
+            landmarks = rows[choose_landmarks(len(rows), LANDMARKS)]
+            components = min(max(len(np.unique(owners[rows])) - 1, 1), _MOST_COMPONENTS)
+            fitted = fit_projection(recipe.kernel, atoms[rows], owners[rows], atoms[landmarks], components=components)
+            arrays |= {"landmarks": keys[landmarks], "klfda": fitted.weights}
+        if recipe.max_atoms_per_person:
+            arrays["pruned"] = np.delete(keys, pruned(recipe.kernel, atoms, owners, recipe.max_atoms_per_person))
+        return cls._assembled(recipe, arrays, atoms, owners.copy(), keys), arrays
+
+    @classmethod
+    def restored(
+        cls, recipe: Recipe, arrays: dict[str, Floats | Ints], vectors: Floats, owners: Ints, keys: Ints
+    ) -> Self | None:
+        """None if the stored model no longer fits those faces."""
+        if vectors.shape[1] != len(arrays["centre"]) or not np.isin(arrays.get("landmarks", []), keys).all():
+            return None
+        return cls._assembled(recipe, arrays, _atoms_with_room(Space.from_arrays(arrays), vectors), owners, keys)
+
+    @classmethod
+    def _assembled(cls, recipe: Recipe, arrays: dict[str, Any], atoms: Floats, owners: Ints, keys: Ints) -> Self:
+        projection = None
+        if "klfda" in arrays:
+            projection = Projection(recipe.kernel, atoms[np.searchsorted(keys, arrays["landmarks"])], arrays["klfda"])
+        if "pruned" in arrays:
+            kept = np.flatnonzero(~np.isin(keys, arrays["pruned"]))
+            atoms, owners, keys = atoms[kept], owners[kept], keys[kept]
+        return cls(recipe, Space.from_arrays(arrays), Dictionary.of(atoms, owners, keys), projection)
+
+    def scores(self, vectors: Floats) -> tuple[Ints, Floats]:
+        """People near each probe, some more than once, and their scores; both (probes, entries).
+
+        Scores are at most 1 and may be negative; replies show those as 0.
+        """
+        owners, scores, crowded = self.plain_scores(vectors)
+        return owners, scores - crowding.discount(crowded, self.usual_crowding)[:, None]
+
+    def plain_scores(self, vectors: Floats) -> tuple[Ints, Floats, Floats]:
+        """As `scores` before any discount, and each probe's crowding."""
+        dictionary, probes = self.dictionary, self.space(vectors)
+        crowded = np.zeros(len(probes))
+        scores: Floats
+        if dictionary.count == dictionary.removed:
+            owners, scores = np.full((len(probes), 1), NOBODY), np.zeros((len(probes), 1))
+        elif self.recipe.n_neighbors is None:
+            people, whole = self._whole
+            owners, scores = np.tile(people, (len(probes), 1)), self._score(whole.represent(probes))
+        else:
+            rows, atoms = dictionary.nearest(probes, self.recipe.n_neighbors), dictionary.atoms
+            owners, scores = dictionary.owners[rows], np.empty(rows.shape)
+            for part in batches(len(rows), rows.shape[1] * max(probes.shape[1], rows.shape[1])):
+                scores[part] = self._score(represent(self._method, probes[part], atoms, rows[part], owners[part]))
+                crowded[part] = crowding.crowding(np.matvec(atoms[rows[part]], probes[part]), owners[part])
+        return owners, np.where(owners == NOBODY, LOWEST_SCORE, scores), crowded
+
+    def ranking(self, vector: Floats) -> dict[int, float]:
+        """People's scores for one probe, best first."""
+        (owners,), (scores,) = self.scores(vector[None])
+        order = np.argsort(-scores, kind="stable")
+        ranked = dict(zip(owners[order].tolist(), scores[order].tolist(), strict=True))
+        ranked.pop(NOBODY, None)
+        return ranked
+
+    @cached_property
+    def _method(self) -> Method:
+        recipe = self.recipe
+        return Method(LINEAR if self.projection else recipe.kernel, recipe.ridge, recipe.locality, self.projection)
+
+    @cached_property
+    def _whole(self) -> tuple[Ints, "WholeDictionary"]:
+        from kcnrc.methods.whole import WholeDictionary  # Loads SciPy, which most galleries do without.
+
+        owners = self.dictionary.owners.copy()
+        people, numbered = np.unique(owners[owners != NOBODY], return_inverse=True)
+        return people, WholeDictionary(self._method, self.dictionary.atoms[owners != NOBODY], numbered)
+
+    def _score(self, found: Representation) -> Floats:
+        # A linear method explains a face as well by its opposite, which is no likeness.
+        gain = np.where(found.coefficient_sum > 0, found.explained, 0).clip(1e-300, 1)
+        if self.recipe.residual == "scaled":
+            length = np.where(found.coefficient_sum > 0, found.coefficient_length, 0)
+            return np.asarray(length / (length + np.sqrt(1 - gain) + 1e-12))
+        # Against a lone atom, both are the cosine.
+        if self.projection:
+            return np.asarray(np.sqrt(gain))
+        return np.asarray(1 + self.recipe.kernel_width / 4 * np.log(gain)).clip(min=LOWEST_SCORE)
+
+
+def _atoms_with_room(space: Space, vectors: Floats) -> Floats:
+    """Spare rows cost no memory until they are used, and save copying a large gallery at its next enrolment."""
+    return space(vectors, spare_rows=len(vectors) // 2)

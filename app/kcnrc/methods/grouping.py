@@ -1,0 +1,26 @@
+"""Rows by person."""
+
+import numpy as np
+
+from kcnrc.plumbing.arrays import Bools, Ints
+
+
+def rows_by_owner(owners: Ints) -> list[Ints]:
+    order = np.argsort(owners, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
+
+
+def rows_of_some_people(owners: Ints, most_rows: int, rng: np.random.Generator) -> Ints:
+    """All rows of randomly chosen people, ascending, about `most_rows` of them at most."""
+    if len(owners) <= most_rows:
+        return np.arange(len(owners))
+    people, person = np.unique(owners, return_inverse=True)
+    return np.sort(np.argsort(rng.permutation(len(people))[person], kind="stable")[:most_rows])
+
+
+def all_linked(alike: Bools, known: int = 1) -> bool:
+    """Whether chains of likeness lead from the first `known` rows to all others."""
+    reached = np.arange(len(alike)) < known
+    for _ in range(len(alike) - known):
+        reached |= alike[reached].any(axis=0)
+    return bool(reached.all())

@@ -1,0 +1,1 @@
+"""Enrolment, and the people who are enrolled."""

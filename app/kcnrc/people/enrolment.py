@@ -1,0 +1,209 @@
+"""Adds faces to a person: all that are usable, with the person's fields, or nothing."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+from sqlalchemy import Connection
+
+from kcnrc.auth.callers import Caller, confirm
+from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
+from kcnrc.calibration.verdicts import TOO_CLOSE
+from kcnrc.errors import Conflict, Forbidden, InvalidInput
+from kcnrc.gallery.features import Features
+from kcnrc.gallery.live import GalleryChanged, retrying
+from kcnrc.gallery.models import Models
+from kcnrc.gallery.probes import Upload, check_length, read_for_enrolment
+from kcnrc.people.mismatch import same_person
+from kcnrc.people.records import changed, for_event
+from kcnrc.plumbing.arrays import Floats
+from kcnrc.schemas.galleries import GallerySettings
+from kcnrc.schemas.people import EnrolFields, EnrolledFace, Enrolment, PersonFields, Rejection
+from kcnrc.schemas.reasons import ADVICE
+from kcnrc.store import faces, galleries, people
+from kcnrc.store.encrypted import Store
+from kcnrc.store.faces import NewFace
+from kcnrc.store.galleries import GalleryRow
+from kcnrc.store.people import PersonRow
+from kcnrc.vision.recognisability import check_for
+
+_HIGHEST_LOOKALIKE_RATE = 0.001  # A loose budget at the door should not turn new staff away.
+_MISMATCH = "This face is unlike this id's other photos. Check person_id; an admin may send allow_mismatch=true."
+_LOOKALIKE = (
+    "image: this face already matches the person named in `matches`. Enrol it under that id, "
+    "or send allow_lookalike=true if they are different people."
+)
+
+
+@dataclass(frozen=True)
+class _Photos:
+    """A request's images, by their digests. One that the person has already is neither usable nor rejected."""
+
+    digests: list[bytes]
+    usable: dict[bytes, NewFace]
+    found: dict[bytes, tuple[list[int], int]]  # The box of the face that was used, and how many there were.
+    rejected: list[Rejection]
+
+    def reject_mismatch(self, digest: bytes) -> None:
+        del self.usable[digest]
+        places = (index for index, one in enumerate(self.digests) if one == digest)
+        self.rejected.extend(Rejection(index=index, reason="mismatch", detail=_MISMATCH) for index in places)
+
+    def described(self, stored: dict[bytes, str], *, dry_run: bool) -> list[EnrolledFace]:
+        ids = {digest: None if dry_run else face.id for digest, face in self.usable.items()} | stored
+        described = []
+        for index, digest in enumerate(self.digests):
+            if digest in ids:
+                box, count = self.found.get(digest, (None, None))
+                new = digest not in stored and self.digests.index(digest) == index
+                described.append(EnrolledFace(id=ids[digest], index=index, new=new, box=box, faces_found=count))
+        return described
+
+
+@dataclass(frozen=True)
+class Enroller:
+    store: Store
+    features: Features
+    models: Models
+
+    def enrol(self, caller: Caller, upload: Upload, fields: EnrolFields) -> Enrolment:
+        if fields.allow_mismatch and caller.key.role != "admin":
+            raise Forbidden("role_required", "allow_mismatch: only an `admin` key may put another face under an id.")
+        return retrying(self.store.database, caller, lambda caller: self._enrol(caller, upload, fields))
+
+    def belonging_to(
+        self, connection: Connection, gallery: GalleryRow, person: PersonRow, vectors: list[Floats]
+    ) -> list[bool]:
+        """For each vector, whether it is this person's face. Without statistics for the features, all pass."""
+        stored, version = (
+            faces.vectors_of_person(connection, self.store.cipher, person.row_id),
+            self.features.version(gallery),
+        )
+        if check := check_for(version):
+            stored, vectors = ([check.centred(vector) for vector in some] for some in (stored, vectors))
+            least_cosine = check.limits.same_person_cosine
+        elif prior := self.models.prior(version, recipe_of(gallery)):
+            least_cosine = prior.mismatch_cosine
+        else:
+            return [True] * len(vectors)
+        return list(same_person(stored, vectors, least_cosine)) if vectors else []
+
+    def _enrol(self, caller: Caller, upload: Upload, fields: EnrolFields) -> Enrolment:
+        with self.store.database.read() as connection:
+            _, had = self._person_and_faces(connection, caller.gallery, fields.person_id)
+        photos, features = self._read(caller, upload, skip=set(had)), self.features.name(caller.gallery)
+        live = self.models.live(caller.gallery)
+        live.ready(caller.gallery, exact_if_small=False)
+        with self.store.database.write() as connection:
+            confirm(connection, caller.key)
+            gallery = galleries.latest(connection, caller.gallery)
+            stored, has = self._person_and_faces(connection, gallery, fields.person_id)
+            same = (gallery.epoch, self.features.name(gallery), gallery.settings) == (
+                caller.gallery.epoch,
+                features,
+                caller.gallery.settings,
+            )
+            if not same or not (had.keys() & set(photos.digests)) <= has.keys():
+                raise GalleryChanged
+            updates = {name: value for name, value in fields.given().items() if name in PersonFields.model_fields}
+            person = changed(stored or PersonRow(fields.person_id), updates, caller.key)
+            for digest in has.keys() & photos.usable.keys():  # Another request stored it meanwhile.
+                del photos.usable[digest]
+            if photos.usable:
+                self._check(connection, gallery, live.current(gallery), person, photos, fields)
+                if not photos.usable and has.keys().isdisjoint(photos.digests):
+                    raise Conflict("mismatch", f"image: {_MISMATCH}")
+            if not fields.dry_run and (photos.usable or person != stored):
+                if gallery.pipeline is None:
+                    fell_back = gallery.features is None and features == "classic"
+                    fixed = {"features": features, "pipeline": self.features.catalogue.version(features)}
+                    galleries.change(connection, gallery.row_id, fell_back=fell_back, **fixed)
+                if person != stored:
+                    person = people.save(connection, self.store.cipher, gallery.row_id, person)
+                ids = faces.add(connection, self.store.cipher, gallery.row_id, person.row_id, [*photos.usable.values()])
+                overrides = {name: True for name in ("allow_lookalike", "allow_mismatch") if getattr(fields, name)}
+                caller.record(
+                    connection, "person.enrolled", person.row_id, faces=ids, **for_event(updates), **overrides
+                )
+        return Enrolment(
+            person_id=person.id,
+            features=features,
+            faces=photos.described(has, dry_run=fields.dry_run),
+            rejected=sorted(photos.rejected, key=lambda one: one.index),
+            notice=self.features.notice(gallery),
+        )
+
+    def _person_and_faces(
+        self, connection: Connection, gallery: GalleryRow, person_id: str
+    ) -> tuple[PersonRow | None, dict[bytes, str]]:
+        person = people.find(connection, self.store.cipher, gallery.row_id, person_id)
+        rows = faces.of_people(connection, [person.row_id]) if person else []
+        return person, {face.source_digest: face.id for face in rows if face.usable}
+
+    def _read(self, caller: Caller, upload: Upload, skip: set[bytes]) -> _Photos:
+        pipeline, settings = self.features.pipeline(caller.gallery), settings_of(caller.gallery)
+        upload.check_kind(pipeline)
+        if pipeline is None:
+            vectors = upload.unit_vectors()
+            digests = [self.store.cipher.digest(vector.tobytes()) for vector in vectors]
+            return _Photos(
+                digests, {one: NewFace(one, vector, None) for one, vector in zip(digests, vectors, strict=True)}, {}, []
+            )
+        photos = _Photos([self.store.cipher.digest(image) for image in upload.images], {}, {}, [])
+        for index, digest in enumerate(photos.digests):
+            if digest in skip or digest in photos.usable:
+                continue
+            try:
+                reading = read_for_enrolment(upload.picture(index, caller.rotation), pipeline, cropped=settings.cropped)
+            except InvalidInput as error:
+                photos.rejected.append(
+                    Rejection.model_validate({"index": index, "reason": error.code, "detail": error.detail})
+                )
+                continue
+            if reading.complaint:
+                photos.rejected.append(
+                    Rejection(index=index, reason=reading.complaint, detail=ADVICE[reading.complaint])
+                )
+            elif (sighting := reading.sighting) and reading.vector is not None:
+                crop = sighting.face.crop_jpeg() if settings.store_crops else None
+                photos.usable[digest] = NewFace(digest, reading.vector, crop)
+                photos.found[digest] = sighting.box(), 1 + len(sighting.others)
+        if len(photos.rejected) == len(photos.digests):
+            first = photos.rejected[0]
+            detail = f"image: {first.detail}" if first.reason in ADVICE else first.detail
+            raise InvalidInput(first.reason, detail, rejected=[one.model_dump() for one in photos.rejected])
+        return photos
+
+    def _check(
+        self,
+        connection: Connection,
+        gallery: GalleryRow,
+        snapshot: Snapshot,
+        person: PersonRow,
+        photos: _Photos,
+        fields: EnrolFields,
+    ) -> None:
+        """Rejects other people's faces, and refuses a look-alike. In the write, so that no face gets two ids."""
+        digests, vectors = list(photos.usable), [face.vector for face in photos.usable.values()]
+        if snapshot.matcher:
+            check_length(vectors[0], len(snapshot.matcher.space.centre))
+        elif snapshot.size.faces:
+            raise GalleryChanged
+        if not fields.allow_mismatch:
+            belongs = self.belonging_to(connection, gallery, person, vectors)
+            for digest in compress(digests, (not one for one in belongs)):
+                photos.reject_mismatch(digest)
+            vectors = list(compress(vectors, belongs)) or vectors  # With none left, `lookalike` says whose face it is.
+        if not fields.allow_lookalike and (other := _lookalike(snapshot, settings_of(gallery), person, vectors)):
+            matches = people.by_row_ids(connection, self.store.cipher, [other])[other].id
+            raise Conflict("lookalike", _LOOKALIKE, matches=matches)
+
+
+def _lookalike(snapshot: Snapshot, settings: GallerySettings, person: PersonRow, vectors: list[Floats]) -> int | None:
+    """Someone else whom one of the faces would match, or be too close to."""
+    threshold = snapshot.threshold(settings, min(settings.false_accept_rate, _HIGHEST_LOOKALIKE_RATE))
+    if snapshot.matcher and threshold:
+        for ranking in map(snapshot.matcher.ranking, vectors):
+            least = max(threshold, ranking.pop(person.row_id, 0.0) - TOO_CLOSE)
+            if rivals := [other for other, score in ranking.items() if score > least]:
+                return rivals[0]
+    return None

@@ -1,0 +1,1 @@
+"""What any process needs: cores, memory, logs, metrics and files."""

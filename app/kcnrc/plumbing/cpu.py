@@ -1,0 +1,66 @@
+"""How many cores this process may use, and whether they are free."""
+
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_CGROUP = Path("/sys/fs/cgroup")
+_CALM_S = 0.1
+_USUAL_SWITCH_S, _PROMPT_SWITCH_S = 0.005, 0.00005
+
+
+def usable_cores(cgroup: Path = _CGROUP) -> int:
+    """The cores in the process's affinity mask, capped by its container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        if (cgroup / files[0]).exists():
+            quota, period = " ".join((cgroup / name).read_text() for name in files).split()
+            if quota.isdigit():
+                return min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def lower_thread_priority() -> None:
+    """Lowers this thread's priority for good. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        os.nice(10)
+
+
+class Activity:
+    """Notices when pieces of heavy work overlap."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running = 0
+        self._calm_from = 0.0
+
+    @contextmanager
+    def working(self) -> Iterator[bool]:
+        """Yields whether this work has had the process to itself lately."""
+        with self._lock:
+            self._running += 1
+            if self._running > 1:
+                self._calm_from = time.monotonic() + _CALM_S
+        try:
+            yield time.monotonic() > self._calm_from
+        finally:
+            with self._lock:
+                self._running -= 1
+
+    @contextmanager
+    def in_background(self) -> Iterator[None]:
+        """For long work in Python, which then hands the interpreter to a waiting door almost at once."""
+        sys.setswitchinterval(_PROMPT_SWITCH_S)
+        try:
+            with self.working():
+                yield
+        finally:
+            sys.setswitchinterval(_USUAL_SWITCH_S)
+
+
+activity = Activity()  # One for the process, as the cores are.

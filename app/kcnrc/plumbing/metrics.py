@@ -1,0 +1,35 @@
+"""Prometheus metrics. They name doors, but no person, key or gallery."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_BUCKETS_S = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        registry = self.registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Histogram(
+            "kcnrc_request_seconds", "Requests.", ["method", "route", "status"], buckets=_BUCKETS_S, registry=registry
+        )
+        self.decisions = Counter("kcnrc_decisions", "Attempts, by decision.", ["decision"], registry=registry)
+        self.door_decisions = Counter(
+            "kcnrc_door_decisions", "Attempts at doors.", ["door", "decision"], registry=registry
+        )
+        self._last_heard = Gauge("kcnrc_door_last_heard_timestamp_seconds", "0 if never.", ["door"], registry=registry)
+        self._doors: set[str] = set()
+        self.background_failures = Counter("kcnrc_background_failures", "Failed background work.", registry=registry)
+        self.faces = Gauge("kcnrc_faces", "Faces in all galleries.", registry=registry)
+        self.erasures_pending = Gauge("kcnrc_erasures_pending", "Galleries with an erasure pending.", registry=registry)
+        self.webhooks_waiting = Gauge("kcnrc_webhooks_waiting", "Deliveries in the outbox.", registry=registry)
+
+    def show_doors(self, last_heard: Mapping[str, datetime | None]) -> None:
+        for deleted in self._doors - last_heard.keys():
+            self._last_heard.remove(deleted)
+            self.door_decisions.remove_by_labels({"door": deleted})
+        self._doors = set(last_heard)
+        for door, moment in last_heard.items():
+            self._last_heard.labels(door).set(moment.timestamp() if moment else 0)

@@ -1,0 +1,41 @@
+"""Doors."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from kcnrc.schemas.common import Identifier, Input, Slug, Text
+from kcnrc.schemas.spelling import check_spelling
+
+Mode = Literal["normal", "observe", "lockdown"]
+AllowedGroups = Annotated[
+    list[Annotated[Identifier, AfterValidator(check_spelling)]] | None,
+    Field(min_length=1, max_length=100, description="Admit only people in one of these. Null admits all."),
+]
+Rotation = Annotated[Literal[0, 90, 180, 270], Field(description="Degrees clockwise that turn the frames upright.")]
+
+
+class DoorFields(Input):
+    """Omitted fields stay as they are."""
+
+    name: Text | None = Field(default=None, examples=["Front door"])
+    gallery: Slug = "default"
+    allowed_groups: AllowedGroups = None
+    rotation: Rotation = 0
+    mode: Mode = Field(default="normal", description="`observe` never unlocks; `lockdown` denies everyone.")
+
+
+class NewDoor(DoorFields):
+    id: Slug = Field(examples=["front"])
+
+
+class Door(BaseModel):
+    id: str
+    name: str | None
+    gallery: str
+    allowed_groups: list[str] | None
+    rotation: int
+    mode: Mode
+    last_heard_at: datetime | None = Field(description="Its last attempt, also one without a face.")
+    created_at: datetime

@@ -1,0 +1,1 @@
+"""Wiring, start-up, background work and backup."""

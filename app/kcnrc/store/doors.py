@@ -1,0 +1,54 @@
+"""Door rows."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from kcnrc.schemas.doors import Mode
+from kcnrc.store.tables import doors
+
+_BY_ID = select(doors).where(doors.c.id == bindparam("id"))
+
+
+@dataclass(frozen=True)
+class DoorRow:
+    row_id: int
+    id: str
+    name: str | None
+    gallery: str
+    allowed_groups: list[str] | None
+    rotation: int
+    mode: Mode
+    last_heard_at: datetime | None
+    failures_drain_at: float
+    paused_until: float
+    created_at: datetime
+
+
+def find(connection: Connection, door_id: str) -> DoorRow | None:
+    row = connection.execute(_BY_ID, {"id": door_id}).one_or_none()
+    return None if row is None else DoorRow(*row)
+
+
+def every(connection: Connection) -> list[DoorRow]:
+    return [DoorRow(*row) for row in connection.execute(select(doors).order_by(doors.c.key))]
+
+
+def add(connection: Connection, **values: Any) -> DoorRow:
+    return DoorRow(*list(connection.execute(insert(doors).values(values).returning(doors)).one()))
+
+
+def change(connection: Connection, row_id: int, **values: Any) -> None:
+    connection.execute(update(doors).where(doors.c.key == row_id).values(values))
+
+
+def note_heard(connection: Connection, row_id: int, moment: datetime) -> None:
+    """Another replica may have heard from it later."""
+    earlier = doors.c.last_heard_at.is_(None) | (doors.c.last_heard_at < moment)
+    connection.execute(update(doors).where(doors.c.key == row_id, earlier).values(last_heard_at=moment))
+
+
+def remove(connection: Connection, row_id: int) -> None:
+    connection.execute(delete(doors).where(doors.c.key == row_id))

@@ -1,0 +1,305 @@
+"""A restore never gives back what was taken away, whatever state the database is in."""
+
+import os
+import random
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+from sqlalchemy import delete, select, update
+
+from devtools.server import Server, checked, environment
+from kcnrc.errors import Unavailable
+from kcnrc.service import backups
+from kcnrc.settings import Settings
+from kcnrc.store import events, galleries, people, scratch, secret, tables
+from kcnrc.store.opening import open_database
+from kcnrc.store.restore_rules import RULES
+from tests.helpers import face
+
+NAMES = ("leaver", "barred", "shortened", "trimmed", "bystander")
+
+
+def live_on(server, back_up):
+    """Enrols, backs up, and then takes away something of every kind."""
+    api = server.api
+    checked(api.patch("/v1/galleries/default", json={"features": "vectors", "threshold": 0.5}))
+    checked(api.post("/v1/galleries", json={"id": "annex"}))
+    fields = {"groups": ["lab", "hall"], "metadata": {"home": "x", "desk": "y"}}
+    faces = [api.enroll(name, face(n), face(n, 1), **fields)["faces"] for n, name in enumerate(NAMES)]
+    key = checked(api.post("/v1/keys", json={"name": "stolen", "role": "door"}))
+    hook = checked(api.post("/v1/webhooks", json={"url": f"{server.url}/none", "types": ["compare"]}))
+    api.model()
+    back_up("first.db")
+    api.enroll("newcomer", face(9))
+    back_up("second.db")
+    checked(api.delete("/v1/people/leaver"))
+    checked(api.patch("/v1/people/barred", json={"active": False}))
+    shorter = {"valid_until": "2900-01-01T00:00:00Z", "groups": ["hall", "roof"], "metadata": {"desk": "y"}}
+    checked(api.patch("/v1/people/shortened", json=shorter))
+    checked(api.delete(f"/v1/people/trimmed/faces/{faces[3][0]['id']}"))
+    for path in ("galleries/annex", f"keys/{key['id']}", f"webhooks/{hook['id']}"):
+        checked(api.delete(f"/v1/{path}"))
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("history")
+    with Server(folder) as server:
+        live_on(server, lambda name: backups.back_up(Settings(data_dir=server.data_dir), folder / name))
+    with closing(sqlite3.connect(server.data_dir / "kcnrc.db")) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return folder
+
+
+@pytest.fixture
+def site(history, tmp_path):
+    shutil.copytree(history, tmp_path, dirs_exist_ok=True)
+    return Settings(data_dir=tmp_path / "data")
+
+
+def restore(settings, name="first.db"):
+    lines = []
+    backups.restore(settings, settings.data_dir.parent / name, lines.append, lambda: True, [])
+    return "\n".join(lines)
+
+
+def everyone(settings):
+    with closing(open_database(settings)) as database:
+        cipher = secret.unlock(settings, database)
+        with database.read() as connection:
+            default = galleries.find(connection, "default")
+            return {one.id: one for one in people.walk(connection, cipher, default.key)}
+
+
+def run(settings, statement):
+    with closing(open_database(settings)) as database, database.write() as connection:
+        result = connection.execute(statement)
+        return result.all() if result.returns_rows else None
+
+
+def assert_nothing_came_back(settings):
+    found = everyone(settings)
+    assert found.keys() - {"newcomer"} == set(NAMES) - {"leaver"}
+    assert (found["barred"].active, found["bystander"].active) == (False, True)
+    assert (found["shortened"].groups, found["shortened"].valid_until.year) == (["hall"], 2900)
+    assert len(run(settings, select(tables.faces).where(tables.faces.c.person == found["trimmed"].key))) == 1
+    assert run(settings, select(tables.galleries.c.id)) == [("default",)]
+    assert run(settings, select(tables.keys.c.name).where(tables.keys.c.revoked_at.is_(None))) == [("admin",)]
+    assert run(settings, select(tables.webhooks)) == run(settings, select(tables.models)) == []
+
+
+def spoil_table(settings, *names):
+    path = settings.data_dir / "kcnrc.db"
+    with closing(sqlite3.connect(path)) as database:
+        pages = dict(database.execute("SELECT name, rootpage FROM sqlite_master"))
+    for name in names:
+        spoil(path, (pages[name] - 1) * 4096, 4096)
+
+
+def spoil(path, start, length, seed=0):
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(random.Random(seed).randbytes(length))
+
+
+def test_later_removals_and_events_are_kept(tmp_path, database_settings):
+    settings = Settings(data_dir=tmp_path / "data", **database_settings)
+    with Server(tmp_path, **database_settings) as server:
+        live_on(server, lambda name: backups.back_up(settings, tmp_path / name))
+        before = checked(server.api.get("/v1/events"))["items"]
+        server.stop()
+        assert "loses 1 of the people" in restore(settings)
+        assert_nothing_came_back(settings)
+        assert everyone(settings)["shortened"].metadata == {"desk": "y"}
+        server.start()
+        assert [server.api.who(face(n, 2)) for n in range(5)] == ["unknown", "denied", *NAMES[2:]]
+        server.api.enroll("next", face(20))
+        after = checked(server.api.get("/v1/events"))["items"]
+    assert {(one["id"], one["sequence"]) for one in before} < {(one["id"], one["sequence"]) for one in after}
+    assert everyone(settings)["next"].key > max(one["person_ref"] or 0 for one in before)
+
+
+@pytest.mark.parametrize("purged", [False, True])
+def test_the_right_backup_can_follow_the_wrong_one(site, purged):
+    if purged:
+        run(site, delete(tables.events))
+    for name in ("first.db", "first.db", "second.db"):
+        restore(site, name)
+        assert_nothing_came_back(site)
+    assert "newcomer" in everyone(site)
+
+
+def test_a_newer_backup_brings_its_newer_people(site):
+    (site.data_dir / "kcnrc.db").unlink()
+    restore(site)
+    restore(site, "second.db")
+    assert everyone(site).keys() == {*NAMES, "newcomer"}
+
+
+def test_rows_that_vanished_without_an_event_come_back(site):
+    run(site, delete(tables.people).where(tables.people.c.key == everyone(site)["bystander"].key))
+    restore(site)
+    assert_nothing_came_back(site)
+
+
+def test_a_backup_of_another_installation_is_restored_whole(site, tmp_path):
+    other = Settings(data_dir=tmp_path / "other", secret_key=secret.read(site.data_dir / "secret.key"))
+    with closing(open_database(other)) as database:
+        cipher = secret.unlock(other, database)
+        with database.write() as connection:
+            gallery = galleries.add(connection, "default", settings={})
+            people.remove(connection, people.save(connection, cipher, gallery.row_id, people.PersonRow("x")).row_id)
+            events.add(connection, [events.EventRow("person.erased", "default", person=1)])
+    assert "another installation" in restore(other)
+    assert everyone(other).keys() == set(NAMES)
+
+
+def test_a_backup_from_before_two_rotations_is_put_under_the_newest_secret(site):
+    old = [backups.rotate_secret(site) for _ in range(2)]
+    restore(site)
+    for path in old:
+        path.unlink()
+    assert_nothing_came_back(site)
+    with pytest.raises(Unavailable, match="--old-secret"):
+        restore(site)
+
+
+@pytest.mark.parametrize(
+    "tables_lost", [["events"], ["people", "faces", "keys", "galleries", "webhooks"], ["keyring", "sqlite_sequence"]]
+)
+def test_rows_and_events_stand_in_for_each_other(site, tables_lost):
+    spoil_table(site, *tables_lost)
+    assert ("could not be read" in restore(site)) == ("keyring" not in tables_lost)
+    assert_nothing_came_back(site)
+
+
+@pytest.mark.parametrize("length", [16, 100, 4096])
+def test_a_damaged_start_hides_nothing(site, length):
+    spoil(site.data_dir / "kcnrc.db", 0, length)
+    restore(site)
+    assert_nothing_came_back(site)
+
+
+def test_changes_in_the_log_of_a_killed_service_survive_a_damaged_start(site, tmp_path):
+    with Server(tmp_path) as server:
+        server.api.model()
+        checked(server.api.patch("/v1/people/bystander", json={"active": False}))
+        server.stop(kill=True)
+    assert (site.data_dir / "kcnrc.db-wal").stat().st_size
+    spoil(site.data_dir / "kcnrc.db", 0, 100)
+    restore(site)
+    assert not everyone(site)["bystander"].active
+
+
+def test_a_row_hidden_by_damage_is_not_taken_for_erased(site):
+    run(site, delete(tables.events))
+    path = site.data_dir / "kcnrc.db"
+    with closing(sqlite3.connect(path)) as database:
+        (page,) = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'people'").fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096 + 3)  # The page's count of rows.
+        file.write((3).to_bytes(2))
+    assert "could not be read" in restore(site)
+    assert_nothing_came_back(site)
+
+
+def test_a_mistyped_secret_does_not_become_the_new_one(site):
+    backups.rotate_secret(site)
+    with pytest.raises(Unavailable, match="not the one"):
+        restore(Settings(data_dir=site.data_dir, secret_key="typo"))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DAMAGE_ROUNDS", 8))))
+def test_any_damage_can_be_restored_over(site, seed):
+    rng, path = random.Random(seed), site.data_dir / "kcnrc.db"
+    size = path.stat().st_size
+    for _ in range(rng.choice([1, 5, 40])):
+        spoil(path, rng.randrange(size), rng.choice([1, 50, 4096, size // 4]), seed)
+    if seed % 4 == 0:
+        os.truncate(path, rng.randrange(size))
+    if seed % 3 == 0:
+        path.with_name("kcnrc.db-wal").write_bytes(rng.randbytes(9000))
+    restore(site)
+    assert "bystander" in everyone(site)
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize("lose", [os.unlink, lambda path: os.truncate(path, 0)])
+def test_a_lost_database_stops_the_start_until_it_is_restored(site, lose):
+    lose(site.data_dir / "kcnrc.db")
+    with pytest.raises(Unavailable, match="kcnrc restore"):
+        everyone(site)
+    said = restore(site)
+    assert "is 0 h" in said
+    assert "keys revoked since work again" in said
+    assert everyone(site).keys() == set(NAMES)
+
+
+def test_a_lost_database_is_noticed_with_the_secret_in_the_environment(tmp_path):
+    settings = Settings(data_dir=tmp_path, secret_key="given")
+    with closing(open_database(settings)) as database:
+        secret.unlock(settings, database)
+    os.truncate(tmp_path / "kcnrc.db", 0)
+    with pytest.raises(Unavailable, match="kcnrc restore"):
+        open_database(settings)
+
+
+def test_a_backup_without_a_time_is_dated_by_its_last_event(site, tmp_path):
+    run(site, update(tables.events).values(time=datetime(2020, 2, 3, tzinfo=UTC)))
+    (site.data_dir / "kcnrc.db").rename(tmp_path / "undated.db")
+    assert "last event was on 2020-02-03" in restore(site, "undated.db")
+
+
+def killed_at(function, tmp_path, *arguments):
+    """Runs the command, and kills it as it calls that function."""
+    program = (
+        f"import os, kcnrc.service.backups; {function} = lambda *_: os.kill(os.getpid(), 9)\n"
+        "from kcnrc.cli.main import app; app()"
+    )
+    result = subprocess.run([sys.executable, "-c", program, *arguments], env=environment(tmp_path), cwd=tmp_path)
+    assert result.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("arguments", [("restore", "first.db", "--yes"), ("backup", "third.db")])
+def test_a_killed_command_leaves_no_copy(site, tmp_path, arguments):
+    def files():
+        return {path for path in tmp_path.rglob("*") if not path.name.endswith(("-wal", "-shm"))}
+
+    before = files()
+    killed_at("kcnrc.store.scratch.sync", tmp_path, *arguments)
+    if sys.platform != "linux":
+        scratch.sweep(tmp_path)
+        scratch.sweep(site.data_dir)
+    assert files() == before
+    assert "newcomer" in everyone(site)
+
+
+@pytest.mark.parametrize("function", ["kcnrc.store.cipher.Cipher.store", "kcnrc.store.secret.promote_next"])
+def test_a_first_start_that_was_killed_starts_next_time(tmp_path, function):
+    killed_at(function, tmp_path, "serve", "--port", "0")
+    settings = Settings(data_dir=tmp_path / "data")
+    with closing(open_database(settings)) as database:
+        secret.unlock(settings, database)
+    assert [path.name for path in settings.data_dir.glob("secret*")] == ["secret.key"]
+
+
+def test_named_working_files_are_swept_unless_in_use(site):
+    (released := site.data_dir / "tmpab12cd34").mkdir()
+    left = [released / "backup", site.data_dir / ".kcnrc-scratch-0"]
+    for path in left:
+        path.write_text("a copy")
+    with scratch.named_file(site.data_dir) as (_, in_use):
+        everyone(site)
+        assert [path.exists() for path in (in_use, released, *left)] == [True, False, False, False]
+
+
+def test_every_numbered_table_has_a_rule():
+    numbered = {table for table in tables.metadata.tables.values() if "key" in table.c}
+    assert numbered - {tables.keyring, tables.events} == {rule.table for rule in RULES}
