@@ -29,6 +29,7 @@ class _Named(BaseModel):
 class NeedsKey:
     role: str
     for_all_galleries: bool = False
+    filters_by_gallery: bool = False
 
     async def __call__(self, request: Request) -> Any:
         return request.scope["caller"]
@@ -59,8 +60,8 @@ class NeedsKey:
             request.scope["key_id"] = key.id
             require_role(key, self.role)
             if not isinstance(self, NeedsGallery):
-                if self.for_all_galleries:
-                    require_gallery(key, None)
+                if self.for_all_galleries or (self.filters_by_gallery and named.gallery):
+                    require_gallery(key, None if self.for_all_galleries else named.gallery)
                 return key
             if isinstance(self, NeedsDoor) and named.door not in (None, key.door):
                 if key.role != "admin":
@@ -91,4 +92,5 @@ AsAdmin = Annotated[Caller, Depends(NeedsGallery("admin"))]
 AnyKey = Annotated[KeyRow, Depends(NeedsKey("door"))]
 EnrollerKey = Annotated[KeyRow, Depends(NeedsKey("enroller"))]
 AdminKey = Annotated[KeyRow, Depends(NeedsKey("admin"))]
+EventsKey = Annotated[KeyRow, Depends(NeedsKey("admin", filters_by_gallery=True))]
 OwnerKey = Annotated[KeyRow, Depends(NeedsKey("admin", for_all_galleries=True))]

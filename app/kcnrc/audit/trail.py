@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kcnrc.audit.event_log import EventLog
-from kcnrc.auth.callers import confirm, require_gallery
+from kcnrc.auth.callers import confirm
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.events import Event, EventFilter
 from kcnrc.store import events, galleries, people
@@ -23,8 +23,6 @@ class Trail:
 
     def __init__(self, store: Store, event_log: EventLog, key: KeyRow, wanted: EventFilter) -> None:
         self._database, self._cipher, self._key = store.database, store.cipher, key
-        if wanted.gallery:
-            require_gallery(key, wanted.gallery)
         allowed = [wanted.gallery] if wanted.gallery else key.galleries
         event_log.flush()  # So that the caller sees the decisions that it has just been given.
         persons = None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,10 @@ class SetStatistics:
 
 def statistics_key(pipeline: str, recipe: Recipe) -> str:
     """Pruning is left out: fewer atoms give strangers no higher scores."""
-    return " ".join(map(str, (pipeline, *astuple(replace(recipe, max_atoms_per_person=None)))))
+    # Statistics files are keyed by this text. The last word of each key is unused.
+    numbers = recipe.kernel_width, recipe.ridge, recipe.locality
+    words = pipeline, recipe.method, *numbers, recipe.residual, recipe.n_neighbors, recipe.pca_dimensions, None
+    return " ".join(map(str, words))
 
 
 def merged(sets: Mapping[str, SetStatistics]) -> Prior:
@@ -47,10 +50,12 @@ def read_statistics(path: Path) -> dict[str, dict[str, SetStatistics]]:
     """By `statistics_key`, then by face set."""
     try:
         return {
-            key: {name: SetStatistics(**figures) for name, figures in sets.items()}
+            key: {
+                name: SetStatistics(one["anchors"], one["rises"], one["mismatch_cosine"]) for name, one in sets.items()
+            }
             for key, sets in json.loads(path.read_bytes()).items()
         }
-    except (ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError, KeyError):
         raise InvalidInput("bad_statistics", f"{path} was not written by `kcnrc statistics`.") from None
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Header, Query, Request
 from fastapi.responses import StreamingResponse
 
-from kcnrc.api.access import AdminKey
+from kcnrc.api.access import EventsKey
 from kcnrc.api.dependencies import EventLogDep, StoreDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
@@ -27,14 +27,14 @@ _POLLS_A_KEEP_ALIVE = 40
 
 @router.get("")
 def list_events(
-    key: AdminKey, wanted: Annotated[EventPaging, Query()], store: StoreDep, log: EventLogDep
+    key: EventsKey, wanted: Annotated[EventPaging, Query()], store: StoreDep, log: EventLogDep
 ) -> Page[Event]:
     """Newest first."""
     return Trail(store, log, key, wanted).page(wanted.limit, before=int(wanted.cursor or 0))
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
-def export_events(key: AdminKey, wanted: Filter, store: StoreDep, log: EventLogDep) -> StreamingResponse:
+def export_events(key: EventsKey, wanted: Filter, store: StoreDep, log: EventLogDep) -> StreamingResponse:
     """All that match, oldest first, as CSV."""
     trail = Trail(store, log, key, wanted)
 
@@ -57,7 +57,7 @@ def export_events(key: AdminKey, wanted: Filter, store: StoreDep, log: EventLogD
 @router.get("/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
 def follow_events(
     request: Request,
-    key: AdminKey,
+    key: EventsKey,
     wanted: Filter,
     store: StoreDep,
     log: EventLogDep,
