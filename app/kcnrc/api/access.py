@@ -32,6 +32,8 @@ class NeedsKey:
     filters_by_gallery: bool = False
 
     async def __call__(self, request: Request) -> Any:
+        if request.scope["caller"] is None:
+            raise galleries.not_found()
         return request.scope["caller"]
 
     async def check(self, request: Request) -> None:
@@ -71,19 +73,17 @@ class NeedsKey:
                     raise InvalidInput("invalid_field", f"gallery: this door's is {door.gallery}.")
                 named.gallery, gallery = door.gallery, galleries.find(connection, door.gallery)
         require_gallery(key, named.gallery or key.home_gallery)
-        if gallery is None:
-            raise galleries.not_found()
-        return Caller(key, gallery, door)
+        return gallery and Caller(key, gallery, door)
 
 
 class NeedsGallery(NeedsKey):
     async def __call__(self, request: Request, gallery: _GalleryQuery = None) -> Any:
-        return request.scope["caller"]
+        return await super().__call__(request)
 
 
 class NeedsDoor(NeedsGallery):
     async def __call__(self, request: Request, gallery: _GalleryQuery = None, door: _DoorQuery = None) -> Any:
-        return request.scope["caller"]
+        return await super().__call__(request)
 
 
 AsDoor = Annotated[Caller, Depends(NeedsDoor("door"))]
