@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import recipe as opencv
 from devtools.alterations import ALTERATIONS
-from devtools.damage import FORESEEN, UNFORESEEN, damaged
+from devtools.damage import FORESEEN, UNFORESEEN, damaged, small_and_grey
 from devtools.faces import FACE_SETS, WEIGHTS, is_development_person, lfw_portraits
 from kcnrc.calibration.priors import SHIPPED, SetStatistics, read_statistics, statistics_key
 from kcnrc.errors import InvalidInput
@@ -45,6 +45,19 @@ def altered_strangers(features: str, alteration: str) -> FaceSet:
     return _cached(
         f"{catalogue.version(features)}-lfw-{alteration}",
         lambda: FaceSet.of(singles.paths, singles.people, catalogue.pipeline(features), alter=ALTERATIONS[alteration]),
+    )
+
+
+def small_grey_camera(features: str, name: str) -> FaceSet:
+    """A set as a cheap infrared camera would show it. Of LFW, the people with three photos or more."""
+    faces, scale = face_set(features, name), 0.55 if name == "lfw" else 0.65
+    faces, alter = (
+        faces.only(np.bincount(faces.people)[faces.people] >= 3),
+        partial(damaged, damage=partial(small_and_grey, scale=scale)),
+    )
+    return _cached(
+        f"{catalogue.version(features)}-{name}-small-grey",
+        lambda: FaceSet.of(faces.paths, faces.people, catalogue.pipeline(features), alter=alter),
     )
 
 

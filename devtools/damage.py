@@ -26,6 +26,10 @@ def grey(pixels):
     return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
 
 
+def small_and_grey(pixels, scale):
+    return cv2.resize(grey(pixels), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
 def blurred(pixels, sigma):
     return cv2.GaussianBlur(pixels, (0, 0), sigma)
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from devtools.vectors import Population
 from kcnrc.calibration.holdout import best_scores
 from kcnrc.calibration.model import Model
+from kcnrc.calibration.policy import Calibration, GallerySize, threshold
 from kcnrc.calibration.priors import read_priors, statistics_key
-from kcnrc.calibration.thresholds import Calibration, GallerySize, threshold
 from kcnrc.evaluation.rates import confidence_interval, fnir_at_fpir
 from kcnrc.matching.matcher import Recipe
 from kcnrc.store.faces import Vectors

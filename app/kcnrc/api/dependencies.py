@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 from kcnrc.audit.event_log import EventLog
 from kcnrc.doors.attempts import Attempts
+from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.management import GalleryManager
@@ -32,6 +33,7 @@ ModelsDep = Annotated[Models, _part("models")]
 GalleriesDep = Annotated[GalleryManager, _part("galleries")]
 EnrollerDep = Annotated[Enroller, _part("enroller")]
 AttemptsDep = Annotated[Attempts, _part("attempts")]
+MemoryDep = Annotated[DoorMemory, _part("door_memory")]
 RecorderDep = Annotated[Recorder, _part("recorder")]
 EventLogDep = Annotated[EventLog, _part("event_log")]
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from kcnrc.calibration.model import Model
-from kcnrc.calibration.priors import statistics_key
-from kcnrc.calibration.thresholds import GallerySize, Prior, threshold
+from kcnrc.calibration.model import Model, same_person_above
+from kcnrc.calibration.policy import DoorEvidence, Evidence, GallerySize
+from kcnrc.calibration.priors import Prior, statistics_key
 from kcnrc.matching.matcher import Matcher, Recipe
 from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.schemas.galleries import GallerySettings
@@ -17,7 +17,6 @@ from kcnrc.store.galleries import GalleryRow
 REFIT_DRIFT = 0.15
 # With raw pixels, far atoms explain the lighting, so all take part.
 _PIXELS_RECIPE = Recipe(kernel_width=5, ridge=0.001, residual="scaled", n_neighbors=None, pca_dimensions=300)
-_HIGHEST_VERIFY_RATE = 0.02
 
 
 def settings_of(gallery: GalleryRow) -> GallerySettings:
@@ -62,19 +61,9 @@ class Snapshot:
         """Faces added or removed since the fit, as a share of those that it saw."""
         return self.changes_since_fit / max(self.model.faces, 1)
 
-    def threshold(self, settings: GallerySettings, rate: float | None = None) -> float | None:
-        if settings.threshold is not None:
-            return settings.threshold
-        if not self.size.faces:
-            return None
-        staleness = min(self.drift / REFIT_DRIFT, 1)
-        rate = rate or settings.false_accept_rate
-        own, supplied = self.model.calibration, self.model.supplied
-        samples = [sample for sample in (own, supplied) if sample.people] or [own]
-        found = (threshold(rate, self.size, sample, self.prior, staleness) for sample in samples)
-        return max(filter(None, found), default=None)
+    @property
+    def same_person_above(self) -> float | None:
+        return same_person_above(self.prior, self.size)
 
-    def verify_threshold(self, settings: GallerySettings) -> float | None:
-        """A stranger passes only if their best match is the one person claimed, one time in `people`."""
-        budget = settings.false_accept_rate
-        return self.threshold(settings, max(budget, min(budget * self.size.people**0.8, _HIGHEST_VERIFY_RATE)))
+    def evidence(self, door: DoorEvidence | None = None) -> Evidence:
+        return Evidence(self.size, self.prior, self.model.held_out, self.model.supplied, door or DoorEvidence())

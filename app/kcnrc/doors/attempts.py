@@ -1,23 +1,30 @@
 """The one path of an attempt, however it arrives: recognise, authorise, record. `replies` then presents it."""
 
 from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
 
 import numpy as np
+from sqlalchemy.exc import IntegrityError
 
 from kcnrc.auth.callers import Caller, confirm
+from kcnrc.calibration.door_model import DoorModel
 from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
-from kcnrc.calibration.verdicts import Verdict, judge
+from kcnrc.calibration.verdicts import Verdict
 from kcnrc.doors import management
+from kcnrc.doors.learning import learn
+from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder, check_rate
 from kcnrc.doors.rules import Rules, authorise
+from kcnrc.errors import KcnrcError
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Reading, Upload, check_length, read_frames
 from kcnrc.plumbing.arrays import Floats
+from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.store import people
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.encrypted import Store
@@ -40,15 +47,15 @@ class Outcome:
     features: str
 
 
-def recognise(frames: list[Reading], snapshot: Snapshot, threshold: float | None, claimed: int | None) -> Verdict:
-    vectors = [frame.vector for frame in frames if frame.vector is not None]
-    if not vectors:
-        complaint = _best(frames).complaint
-        return Verdict("no_face" if complaint == "no_face" else "low_quality", complaint)
-    if snapshot.matcher is None:
-        return Verdict("unknown", "empty_gallery")
-    check_length(vectors[0], len(snapshot.matcher.space.centre))
-    return judge(snapshot.matcher, np.array(vectors), threshold, claimed)
+def recognise(
+    frames: list[Reading], snapshot: Snapshot, model: DoorModel, settings: GallerySettings, claimed: int | None = None
+) -> Verdict:
+    if not (vectors := [frame.vector for frame in frames if frame.vector is not None]):
+        complaint, threshold = _best(frames).complaint, model.threshold(snapshot, settings, verify=claimed is not None)
+        return Verdict("no_face" if complaint == "no_face" else "low_quality", complaint, threshold=threshold.value)
+    if snapshot.matcher:
+        check_length(vectors[0], len(snapshot.matcher.space.centre))
+    return model.judge(snapshot, settings, np.array(vectors), claimed)
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,7 @@ class Attempts:
     features: Features
     models: Models
     recorder: Recorder
+    memory: DoorMemory
 
     def judge_upload(self, caller: Caller, upload: Upload, claimed_id: str | None = None) -> Outcome:
         """Identifies, or with `claimed_id` verifies."""
@@ -80,8 +88,8 @@ class Attempts:
         """`named_already` are the people whom other faces in the same picture have matched."""
         caller, claimed = self._afresh(caller, claimed_id)
         snapshot, settings = self.models.live(caller.gallery).ready(caller.gallery), settings_of(caller.gallery)
-        threshold = snapshot.threshold(settings) if claimed is None else snapshot.verify_threshold(settings)
-        verdict = recognise(frames, snapshot, threshold, claimed)
+        model = self.memory.model(caller.gallery, caller.door, snapshot)
+        verdict = recognise(frames, snapshot, model, settings, claimed)
         if verdict.person and verdict.person in named_already:
             verdict = replace(verdict, decision="ambiguous", reason="too_close", person=None)
         # People are read for each attempt, so a suspension needs no notice to hold.
@@ -91,7 +99,11 @@ class Attempts:
         if verdict.person and verdict.person not in known:
             raise GalleryChanged
         event = EventRow("identify" if claimed is None else "verify", person=verdict.person or claimed or None)
-        return self._conclude(caller, replace(event, threshold=threshold), verdict, known, frames, snapshot)
+        outcome = self._conclude(caller, event, verdict, known, frames, snapshot)
+        if caller.door == _real_door(caller):  # A trial teaches nothing.
+            with suppress(KcnrcError, IntegrityError):  # The attempt is recorded, so it must be answered.
+                self._learn(caller, model, settings, outcome)
+        return outcome
 
     def compare(self, caller: Caller, known_face: Floats, frame: Reading) -> Outcome:
         """Judges the frame against a gallery of that face alone, under the caller's gallery's budget."""
@@ -99,9 +111,22 @@ class Attempts:
         recipe = recipe_of(caller.gallery)
         prior = self.models.prior(self.features.version(caller.gallery), recipe)
         snapshot = Snapshot.fitted(known_face[None], np.ones(1, np.int64), recipe, prior)
-        threshold = snapshot.threshold(settings_of(caller.gallery))
-        verdict = replace(recognise([frame], snapshot, threshold, None), person=None, ranking={})
-        return self._conclude(caller, EventRow("compare", threshold=threshold), verdict, {}, [frame], snapshot)
+        verdict = replace(
+            recognise([frame], snapshot, DoorModel(), settings_of(caller.gallery)), person=None, ranking={}
+        )
+        return self._conclude(caller, EventRow("compare"), verdict, {}, [frame], snapshot)
+
+    def _learn(self, caller: Caller, model: DoorModel, settings: GallerySettings, outcome: Outcome) -> None:
+        verdict, snapshot, vector = outcome.verdict, outcome.snapshot, outcome.frame.vector
+        if vector is None or snapshot.matcher is None:
+            return
+        if verdict.reason == "below_threshold":
+            model.note_stranger(snapshot.matcher, vector)
+        elif verdict.person and (threshold := model.sure_threshold(snapshot, settings, verdict)):
+            if settings.threshold is None:
+                self.memory.remember(caller.gallery, caller.door, verdict.person, vector)
+            if settings.learn and verdict.decision == "match":
+                learn(self.store, caller.gallery, snapshot, outcome.event, outcome.frame, threshold)
 
     def _afresh(self, caller: Caller, claimed_id: str | None = None) -> tuple[Caller, int | None]:
         """Reads the key, door and gallery again after an upload that may have taken long, and finds the claim."""
@@ -139,7 +164,7 @@ class Attempts:
             decision=verdict.decision,
             reason=verdict.reason,
             score=rounded(verdict.score),
-            threshold=rounded(event.threshold),
+            threshold=rounded(verdict.threshold),
             model_version=snapshot.model.version,
             detail={"trial": True} if door and not _real_door(caller) else None,
         )

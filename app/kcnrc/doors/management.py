@@ -5,10 +5,13 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from kcnrc.auth import keys
-from kcnrc.auth.callers import may_use, record, require_gallery
+from kcnrc.auth.callers import Caller, may_use, record, require_gallery
+from kcnrc.doors.memory import DoorMemory
 from kcnrc.errors import Conflict, InvalidInput, NotFound
-from kcnrc.schemas.doors import Door, DoorFields, NewDoor
-from kcnrc.store import doors, galleries
+from kcnrc.gallery.model_info import thresholds
+from kcnrc.gallery.models import Models
+from kcnrc.schemas.doors import Door, DoorFields, DoorStatus, NewDoor
+from kcnrc.store import door_samples, doors, galleries
 from kcnrc.store import keys as stored_keys
 from kcnrc.store.database import Database
 from kcnrc.store.doors import DoorRow
@@ -21,9 +24,13 @@ def visible_to(database: Database, key: KeyRow) -> list[Door]:
         return [Door(**vars(row)) for row in doors.every(connection) if may_use(key, row.gallery)]
 
 
-def get(database: Database, key: KeyRow, door_id: str) -> Door:
+def status(database: Database, models: Models, memory: DoorMemory, key: KeyRow, door_id: str) -> DoorStatus:
     with database.read() as connection:
-        return Door(**vars(existing(connection, key, door_id)))
+        door = existing(connection, key, door_id)
+        if (gallery := galleries.find(connection, door.gallery)) is None:
+            raise galleries.not_found()
+    gallery, snapshot = models.ready(Caller(key, gallery))
+    return DoorStatus(**vars(door), **thresholds(gallery, snapshot, memory.model(gallery, door, snapshot, fresh=True)))
 
 
 def create(database: Database, key: KeyRow, fields: NewDoor) -> Door:
@@ -39,10 +46,12 @@ def create(database: Database, key: KeyRow, fields: NewDoor) -> Door:
 
 def update(database: Database, key: KeyRow, door_id: str, fields: DoorFields) -> Door:
     with database.write() as connection:
-        row = replace(_changeable(connection, key, door_id), **fields.given())
+        row = replace(before := _changeable(connection, key, door_id), **fields.given())
         _check_gallery(connection, key, row.gallery)
         if fields.given():
             doors.change(connection, row.row_id, **fields.given())
+            if row.rotation != before.rotation:  # Its camera has changed.
+                door_samples.remove(connection, door=row.row_id)
             record(connection, key, EventRow("door.updated", row.gallery, door=row.id, detail=fields.given()))
     return Door(**vars(row))
 

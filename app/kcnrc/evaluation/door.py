@@ -1,18 +1,20 @@
 """The open-set door protocol, through the service's own models, thresholds and verdicts.
 
 A person with more than k photos enrols k of them, and the rest are genuine attempts. Every photo of
-everyone else is a stranger's attempt. A refusal, at enrolment or at the door, is a miss.
+everyone else is a stranger's attempt. They all come to a new door in a random order.
+ A refusal, at enrolment or at the door, is a miss.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from kcnrc.calibration.door_model import DoorModel, regulars_used
+from kcnrc.calibration.priors import Prior
 from kcnrc.calibration.snapshot import Snapshot
-from kcnrc.calibration.thresholds import Prior
-from kcnrc.calibration.verdicts import judge
+from kcnrc.calibration.verdicts import Verdict
 from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet
 from kcnrc.matching.matcher import Recipe
@@ -55,8 +57,11 @@ class Attempts:
     matched: Bools  # As anyone.
 
     @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
+    def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def only(self, keep: Bools) -> Self:
+        return type(self)(*(array[keep] for array in vars(self).values()))
 
     @property
     def own_score(self) -> Floats:
@@ -84,21 +89,57 @@ def enrolled_gallery(faces: FaceSet, rows: Ints, recipe: Recipe, prior: Prior | 
     return Snapshot.fitted(faces.vectors[rows], faces.people[rows], recipe, prior)
 
 
-def at_the_door(faces: FaceSet, attempts: Ints, gallery: Snapshot, threshold: float | None) -> Attempts:
+class SimulatedDoor:
+    """A new door, which learns from its attempts as the service's do."""
+
+    def __init__(self, gallery: Snapshot, rate: float) -> None:
+        self.gallery, self.settings, self.model = gallery, GallerySettings(false_accept_rate=rate), DoorModel()
+        self._regulars: dict[int, Floats] = {}
+
+    @property
+    def threshold(self) -> float | None:
+        return self.model.threshold(self.gallery, self.settings).value
+
+    def attempt(self, frames: Floats, claimed: int | None = None) -> Verdict:
+        verdict = self.model.judge(self.gallery, self.settings, frames, claimed)
+        if verdict.reason == "below_threshold" and self.gallery.matcher:
+            self.model.note_stranger(self.gallery.matcher, frames[0])
+        elif verdict.person is not None and self.model.sure_threshold(self.gallery, self.settings, verdict):
+            self._regulars.setdefault(verdict.person, frames[0])
+            if regulars_used(len(self._regulars)) > max(self.model.evidence.people, 1):
+                self.change_gallery(self.gallery)
+        return verdict
+
+    def change_gallery(self, gallery: Snapshot) -> None:
+        owners = list(self._regulars)[: regulars_used(len(self._regulars))]
+        vectors = np.array([self._regulars[owner] for owner in owners])
+        self.gallery, self.model = gallery, self.model.measured(gallery, np.array(owners), vectors)
+
+
+def at_the_door(faces: FaceSet, attempts: Ints, door: SimulatedDoor) -> Attempts:
     """`attempts` holds one row of the set for each, or several: its frames."""
 
     def entries() -> Iterator[tuple[int, int, float, int, bool]]:
         for frames in attempts.reshape(len(attempts), -1):
             usable = faces.vectors[frames[faces.usable[frames]]]
-            if gallery.matcher is None or not len(usable):
+            if door.gallery.matcher is None or not len(usable):
                 yield frames[0], -1, -np.inf, UNRANKED, False
                 continue
-            verdict = judge(gallery.matcher, usable, threshold)
+            verdict = door.attempt(usable)
             ranked, person = list(verdict.ranking), faces.people[frames[0]]
             rank = ranked.index(person) + 1 if person in ranked else UNRANKED
             yield frames[0], ranked[0], verdict.ranking[ranked[0]], rank, verdict.decision == "match"
 
     return Attempts(*map(np.array, zip(*entries(), strict=True)))
+
+
+def mixed_traffic(
+    faces: FaceSet, genuine: Ints, strangers: Ints, door: SimulatedDoor, seed: int
+) -> tuple[Attempts, Attempts]:
+    """Both kinds of attempt, in a random order."""
+    order = np.random.default_rng(seed).permutation(len(genuine) + len(strangers))
+    attempts = at_the_door(faces, np.concatenate([genuine, strangers])[order], door)
+    return attempts.only(order < len(genuine)), attempts.only(order >= len(genuine))
 
 
 def by_best_photo(faces: FaceSet, rows: Ints, enrolled: Ints) -> Attempts:
@@ -119,17 +160,19 @@ def by_best_photo(faces: FaceSet, rows: Ints, enrolled: Ints) -> Attempts:
 
 def run(faces: FaceSet, photos: int, shuffles: int, recipe: Recipe, prior: Prior | None, rate: float) -> Outcome:
     splits = [Split.drawn(faces, photos, seed) for seed in range(shuffles)]
-    galleries = [enrolled_gallery(faces, split.enrolled, recipe, prior) for split in splits]
-    thresholds = [gallery.threshold(GallerySettings(false_accept_rate=rate)) for gallery in galleries]
-    runs = list(zip(splits, galleries, thresholds, strict=True))
-    justified = [threshold for threshold in thresholds if threshold is not None]
+    doors = [SimulatedDoor(enrolled_gallery(faces, split.enrolled, recipe, prior), rate) for split in splits]
+    genuine, strangers = zip(
+        *(mixed_traffic(faces, split.genuine, split.strangers, doors[seed], seed) for seed, split in enumerate(splits)),
+        strict=True,
+    )
+    justified = [door.threshold for door in doors if door.threshold is not None]
     return Outcome(
         photos,
         splits,
-        float(np.mean([gallery.size.people for gallery in galleries])),
+        float(np.mean([door.gallery.size.people for door in doors])),
         float(np.mean(justified)) if justified else None,
-        Attempts.joined([at_the_door(faces, split.genuine, gallery, bar) for split, gallery, bar in runs]),
-        Attempts.joined([at_the_door(faces, split.strangers, gallery, bar) for split, gallery, bar in runs]),
+        Attempts.joined(genuine),
+        Attempts.joined(strangers),
         Attempts.joined([by_best_photo(faces, split.genuine, split.enrolled) for split in splits]),
         Attempts.joined([by_best_photo(faces, split.strangers, split.enrolled) for split in splits]),
     )

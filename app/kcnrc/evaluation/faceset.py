@@ -84,6 +84,14 @@ class FaceSet:
             np.array(enrollable),
         )
 
+    def joined(self, other: Self) -> Self:
+        """The other's people are numbered after these."""
+        theirs = other.people + self.people.max() + 1, other.vectors, other.usable, other.enrollable
+        arrays = map(
+            np.concatenate, zip((self.people, self.vectors, self.usable, self.enrollable), theirs, strict=True)
+        )
+        return type(self)(self.paths + other.paths, *arrays)
+
     def only(self, keep: Bools) -> Self:
         paths = [path for path, kept in zip(self.paths, keep, strict=True) if kept]
         return type(self)(paths, self.people[keep], self.vectors[keep], self.usable[keep], self.enrollable[keep])

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from kcnrc.calibration.holdout import best_scores
-from kcnrc.calibration.priors import SetStatistics
-from kcnrc.calibration.thresholds import ANCHOR_RATE, PRIOR_FACES, PRIOR_PEOPLE
+from kcnrc.calibration.priors import PRIOR_FACES, PRIOR_PEOPLE, SetStatistics
 from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet
 from kcnrc.matching.matcher import Matcher, Recipe
@@ -24,24 +22,24 @@ _MISMATCH_RATE = 0.01
 def measure_set(faces: FaceSet, recipe: Recipe) -> SetStatistics:
     faces = faces.only(faces.usable)
     rng = np.random.default_rng(0)
-    anchors: list[list[float]] = []
-    from_anchor = []
+    p90_scores: list[list[float]] = []
+    above_p90 = []
     for faces_each in PRIOR_FACES:
-        anchors.append([])
+        p90_scores.append([])
         for people in PRIOR_PEOPLE:
             scores = _strangers_scores(faces, recipe, people, faces_each, rng)
             if scores is None:
                 break
-            anchor = float(np.quantile(scores, 1 - ANCHOR_RATE))
-            anchors[-1].append(round(anchor, 4))
-            from_anchor.append(scores - anchor)
-    if not all(anchors):
+            p90 = float(np.quantile(scores, 0.9))
+            p90_scores[-1].append(round(p90, 4))
+            above_p90.append(scores - p90)
+    if not all(p90_scores):
         detail = f"{faces.paths[0].parents[1].name} needs 6 people or more, some with {PRIOR_FACES[-1]} usable photos."
         raise InvalidInput("bad_folder", detail)
-    pooled = np.concatenate(from_anchor)
+    pooled = np.concatenate(above_p90)
     first, second = np.quantile(pooled, (0.99, 0.999)).tolist()
     return SetStatistics(
-        anchors,
+        p90_scores,
         rises=[round(first, 4), round(second - first, 4)],
         mismatch_cosine=round(float(np.quantile(_genuine_cosines(faces), _MISMATCH_RATE)), 4),
     )
@@ -50,7 +48,8 @@ def measure_set(faces: FaceSet, recipe: Recipe) -> SetStatistics:
 def write_statistics(statistics: Mapping[str, Mapping[str, SetStatistics]], path: Path) -> None:
     """One line for each set, so that a change reads well in a diff."""
     blocks = [
-        f' "{key}": {{\n' + ",\n".join(f"  {json.dumps(name)}: {json.dumps(asdict(one))}" for name, one in sets.items())
+        f' "{key}": {{\n'
+        + ",\n".join(f"  {json.dumps(name)}: {json.dumps(one.stored())}" for name, one in sets.items())
         for key, sets in statistics.items()
     ]
     path.write_text("{\n" + "\n },\n".join(blocks) + "\n }\n}\n", encoding="utf-8")

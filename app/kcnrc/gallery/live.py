@@ -13,8 +13,9 @@ import numpy as np
 
 from kcnrc.auth.callers import Caller
 from kcnrc.calibration.model import Model
+from kcnrc.calibration.policy import GallerySize
+from kcnrc.calibration.priors import Prior
 from kcnrc.calibration.snapshot import Snapshot, recipe_of
-from kcnrc.calibration.thresholds import GallerySize, Prior
 from kcnrc.errors import KcnrcError, Unavailable
 from kcnrc.matching.matcher import Recipe
 from kcnrc.plumbing import memory

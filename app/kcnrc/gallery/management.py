@@ -76,6 +76,9 @@ class GalleryManager:
                         "switch_in_progress", "store_crops: the crops are needed until the features have changed."
                     )
                 faces.remove_crops(connection, row.row_id)
+            if given.get("learn") is False and (learned := faces.learned_in(connection, row.row_id)):
+                faces.remove(connection, row.row_id, learned)
+                caller.record(connection, "face.erased", faces=[face.id for face in learned])
             caller.record(connection, "gallery.updated", **fields.given())
         self.store.database.scrub()
         return self.describe(row)

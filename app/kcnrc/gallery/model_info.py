@@ -1,29 +1,30 @@
 """What a gallery's model is, and what its threshold rests on."""
 
+from typing import Any
+
 from kcnrc.auth.callers import Caller
+from kcnrc.calibration.door_model import DoorModel
 from kcnrc.calibration.snapshot import Snapshot, settings_of
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import retrying
 from kcnrc.gallery.models import Models
 from kcnrc.matching.pairs import closest_pairs
-from kcnrc.schemas.galleries import ClosePair, ClosestPairs, GallerySettings, ModelInfo, ThresholdBasis
-from kcnrc.schemas.reasons import ADVICE
+from kcnrc.schemas.galleries import ClosePair, ClosestPairs, ModelInfo
 from kcnrc.store import people
 from kcnrc.store.database import Database
 from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
 
 _MOST_FACES_CHECKED = 10_000
-_LOWEST_MEASURED_RATE = 0.001
 
 
-def reload(database: Database, features: Features, models: Models, caller: Caller) -> ModelInfo:
-    def work(caller: Caller) -> ModelInfo:
+def reload(database: Database, models: Models, caller: Caller) -> tuple[GalleryRow, Snapshot]:
+    def work(caller: Caller) -> tuple[GalleryRow, Snapshot]:
         snapshot = models.live(caller.gallery).refit(caller.gallery)
         with database.write() as connection:
             caller.record(connection, "model.reloaded", version=snapshot.model.version)
         models.finish_erasure(caller.gallery, snapshot)
-        return describe(features, models, caller.gallery, snapshot)
+        return caller.gallery, snapshot
 
     return retrying(database, caller, work)
 
@@ -41,9 +42,8 @@ def closest(store: Store, snapshot: Snapshot, count: int) -> ClosestPairs:
     return ClosestPairs(items=items, faces_checked=checked)
 
 
-def describe(features: Features, models: Models, row: GalleryRow, snapshot: Snapshot) -> ModelInfo:
+def describe(features: Features, models: Models, row: GalleryRow, snapshot: Snapshot, look_ups: DoorModel) -> ModelInfo:
     settings = settings_of(row)
-    threshold, verify_threshold = snapshot.threshold(settings), snapshot.verify_threshold(settings)
     return ModelInfo(
         gallery=row.id,
         version=snapshot.model.version,
@@ -52,43 +52,21 @@ def describe(features: Features, models: Models, row: GalleryRow, snapshot: Snap
         method=snapshot.model.recipe.method,
         people=snapshot.size.people,
         faces=snapshot.size.faces,
-        threshold=threshold and round(threshold, 5),
-        verify_threshold=verify_threshold and round(verify_threshold, 5),
         false_accept_rate=settings.false_accept_rate,
-        threshold_basis=_basis(snapshot, settings),
         fitted_at=snapshot.model.fitted_at,
         changes_since_fit=snapshot.changes_since_fit,
         erasure_pending=models.is_erasure_pending(row),
         fit_error=models.live(row).fit_error,
         notice=features.notice(row),
+        **thresholds(row, snapshot, look_ups),
     )
 
 
-def _basis(snapshot: Snapshot, settings: GallerySettings) -> ThresholdBasis:
-    prior, own, size = snapshot.prior, snapshot.model.calibration, snapshot.size
-    basis = ThresholdBasis(
-        source="none", summary="", shipped_sets=[], held_out_people=0, stranger_samples=0, extrapolated=[]
-    )
-    if settings.threshold is not None:
-        basis.source, basis.summary = "manual", "Set by hand; false_accept_rate is not enforced."
-        return basis
-    if snapshot.threshold(settings) is None:
-        basis.summary = ADVICE["no_threshold" if size.faces else "empty_gallery"]
-        return basis
-    supplied = basis.stranger_samples = snapshot.model.supplied.people
-    basis.source = "gallery" if prior is None else "shipped_and_gallery" if own.people or supplied else "shipped"
-    basis.shipped_sets, basis.held_out_people = list(prior.sets) if prior else [], own.people
-    sources = [f"strangers' scores on {', '.join(prior.sets)}"] if prior else []
-    sources += [f"{own.people} people scored as strangers against this gallery"] if own.people else []
-    sources += [f"{supplied} samples of strangers"] if supplied else []
-    basis.summary = f"Rests on {' and on '.join(sources)}."
-    measured_rate = min(_LOWEST_MEASURED_RATE if prior else 1, 1 / max(own.worth, supplied, 1))
-    if settings.false_accept_rate < measured_rate:
-        basis.extrapolated.append(f"Rates under {measured_rate:.2g} were not measured.")
-    if prior and size.people > prior.largest_gallery:
-        basis.extrapolated.append(f"The shipped statistics end at {prior.largest_gallery} people.")
-    if own.people and size.faces > 1.3 * own.gallery_faces:
-        basis.extrapolated.append(f"The gallery's own scores were measured among {own.gallery_faces:.0f} faces.")
-    if snapshot.changes_since_fit:
-        basis.extrapolated.append(f"{snapshot.changes_since_fit} faces changed since the fit; a margin covers them.")
-    return basis
+def thresholds(row: GalleryRow, snapshot: Snapshot, door: DoorModel) -> dict[str, Any]:
+    """The fields that a model and a door's status share."""
+    identify, verify = (door.threshold(snapshot, settings_of(row), verify=one) for one in (False, True))
+    return {
+        "threshold": identify.value and round(identify.value, 5),
+        "verify_threshold": verify.value and round(verify.value, 5),
+        "threshold_basis": identify.explained(),
+    }

@@ -6,9 +6,8 @@ from contextlib import suppress
 from typing import Literal
 
 from kcnrc.auth.callers import Caller
-from kcnrc.calibration.priors import statistics_key
+from kcnrc.calibration.priors import Prior, statistics_key
 from kcnrc.calibration.snapshot import Snapshot
-from kcnrc.calibration.thresholds import Prior
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, LiveGallery, retrying
 from kcnrc.matching.matcher import Recipe

@@ -24,7 +24,7 @@ def histograms(store: Store, gallery: GalleryRow) -> ScoreHistograms:
         rows = rows_of_some_people(stored.owners, _MOST_FACES, np.random.default_rng(0))
         sample = faces.Vectors(stored.keys[rows], stored.owners[rows], stored.rows[rows])
         recipe = recipe_of(gallery).for_size(len(rows))
-        found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners, None).scores
+        found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners)[2]
     genuine, strangers = (np.histogram(scores.clip(0, 1), _EDGES)[0].tolist() for scores in found)
     return ScoreHistograms(edges=_EDGES.round(3).tolist(), genuine=genuine, strangers=strangers)
 

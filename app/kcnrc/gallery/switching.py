@@ -16,7 +16,7 @@ from kcnrc.gallery.fitting import lease
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import read_for_door
 from kcnrc.plumbing.arrays import Floats
-from kcnrc.store import events, faces, galleries, strangers, switching
+from kcnrc.store import door_samples, events, faces, galleries, strangers, switching
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
 from kcnrc.store.galleries import GalleryRow
@@ -158,6 +158,7 @@ def _switched(
     connection: Connection, row: GalleryRow, features: str, pipeline: str | None, settings: dict[str, Any]
 ) -> GalleryRow:
     strangers.remove_all(connection, row.row_id)
+    door_samples.remove(connection, gallery=row.row_id)
     galleries.drop_model(connection, row.row_id)
     new = {"features": features, "pipeline": pipeline, "settings": row.settings | settings}
     return galleries.change(connection, row.row_id, epoch=galleries.new_epoch(), **new, **_SETTLED)

@@ -10,7 +10,7 @@ from kcnrc.matching.index import FEWEST_ATOMS, MOST_DIMENSIONS, Index, faiss_is_
 from kcnrc.methods.neighbourhood import batches, largest
 from kcnrc.plumbing.arrays import Floats, Ints
 
-NOBODY = -1
+REMOVED = -1  # In place of an owner.
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Dictionary:
     def without(self, keys: Ints) -> Self:
         """Wipes those atoms, from older views too."""
         rows = self.rows_of(keys)
-        self._owners[rows] = NOBODY
+        self._owners[rows] = REMOVED
         self._atoms[rows] = 0
         return replace(self, removed=self.removed + len(rows))
 
@@ -64,7 +64,7 @@ class Dictionary:
         """The rows of those keys that are present."""
         rows = np.searchsorted(self.keys, keys)
         rows, keys = rows[rows < self.count], keys[rows < self.count]
-        return np.asarray(rows[(self._keys[rows] == keys) & (self._owners[rows] != NOBODY)])
+        return np.asarray(rows[(self._keys[rows] == keys) & (self._owners[rows] != REMOVED)])
 
     def nearest(self, probes: Floats, count: int) -> Ints:
         """For each probe, the rows of the atoms with the largest cosine, in no order."""
@@ -73,7 +73,7 @@ class Dictionary:
             return self._scan(probes, count, first=0)
         shortlists = np.hstack([self.index.shortlist(probes, count), self._scan(probes, count, self.index.count)])
         cosines = np.array([self._atoms[rows] @ probe for rows, probe in zip(shortlists, probes, strict=True)])
-        cosines[self._owners[shortlists] == NOBODY] = -2
+        cosines[self._owners[shortlists] == REMOVED] = -2
         return np.take_along_axis(shortlists, largest(cosines, count), axis=1)
 
     def _scan(self, probes: Floats, count: int, first: int) -> Ints:
@@ -81,7 +81,7 @@ class Dictionary:
         for batch in batches(len(probes), self.count - first):
             cosines = probes[batch] @ self.atoms[first:].T
             if self.removed:
-                cosines[:, self.owners[first:] == NOBODY] = -2
+                cosines[:, self.owners[first:] == REMOVED] = -2
             found.append(first + largest(cosines, count))
         return np.concatenate(found)
 

@@ -1,18 +1,19 @@
 """Scores probes against a gallery that keeps changing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from kcnrc.matching import crowding
-from kcnrc.matching.dictionary import NOBODY, Dictionary
+from kcnrc.matching.dictionary import REMOVED, Dictionary
 from kcnrc.matching.space import Space
+from kcnrc.matching.traffic import Traffic
 from kcnrc.methods.fisher import Projection, choose_landmarks, fit_projection
 from kcnrc.methods.grouping import rows_of_some_people
 from kcnrc.methods.kernels import LINEAR, Kernel
-from kcnrc.methods.neighbourhood import batches, represent
+from kcnrc.methods.neighbourhood import batches, largest, represent
 from kcnrc.methods.pruning import pruned
 from kcnrc.methods.solver import Method, Representation
 from kcnrc.plumbing.arrays import Floats, Ints
@@ -60,7 +61,6 @@ class Matcher:
     space: Space
     dictionary: Dictionary
     projection: Projection | None = None
-    usual_crowding: float = 1.0  # At 1, no probe is discounted.
 
     @classmethod
     def fitted(cls, recipe: Recipe, vectors: Floats, owners: Ints, keys: Ints) -> tuple[Self, dict[str, Floats | Ints]]:
@@ -97,38 +97,51 @@ class Matcher:
             atoms, owners, keys = atoms[kept], owners[kept], keys[kept]
         return cls(recipe, Space.from_arrays(arrays), Dictionary.of(atoms, owners, keys), projection)
 
-    def scores(self, vectors: Floats) -> tuple[Ints, Floats]:
+    def scores(
+        self, vectors: Floats, traffic: Traffic | None = None, without: Ints | None = None
+    ) -> tuple[Ints, Floats]:
         """People near each probe, some more than once, and their scores; both (probes, entries).
 
-        Scores are at most 1 and may be negative; replies show those as 0.
+        Scores are at most 1 and may be negative. `without` names a person for each probe to be scored without.
         """
-        owners, scores, crowded = self.plain_scores(vectors)
-        return owners, scores - crowding.discount(crowded, self.usual_crowding)[:, None]
-
-    def plain_scores(self, vectors: Floats) -> tuple[Ints, Floats, Floats]:
-        """As `scores` before any discount, and each probe's crowding."""
         dictionary, probes = self.dictionary, self.space(vectors)
-        crowded = np.zeros(len(probes))
+        probes = traffic.centred(probes) if traffic else probes
         scores: Floats
         if dictionary.count == dictionary.removed:
-            owners, scores = np.full((len(probes), 1), NOBODY), np.zeros((len(probes), 1))
+            owners, scores = np.full((len(probes), 1), REMOVED), np.zeros((len(probes), 1))
         elif self.recipe.n_neighbors is None:
             people, whole = self._whole
             owners, scores = np.tile(people, (len(probes), 1)), self._score(whole.represent(probes))
         else:
-            rows, atoms = dictionary.nearest(probes, self.recipe.n_neighbors), dictionary.atoms
+            rows = dictionary.nearest(probes, self.recipe.n_neighbors * (1 if without is None else 2))
+            rows = rows if without is None else self._nearest_others(probes, rows, without)
             owners, scores = dictionary.owners[rows], np.empty(rows.shape)
             for part in batches(len(rows), rows.shape[1] * max(probes.shape[1], rows.shape[1])):
-                scores[part] = self._score(represent(self._method, probes[part], atoms, rows[part], owners[part]))
-                crowded[part] = crowding.crowding(np.matvec(atoms[rows[part]], probes[part]), owners[part])
-        return owners, np.where(owners == NOBODY, LOWEST_SCORE, scores), crowded
+                found = represent(self._method, probes[part], dictionary.atoms, rows[part], owners[part])
+                scores[part] = self._score(found)
+                if traffic and len(traffic.strangers):  # A person is discounted as their most discounted atom is.
+                    same_person = owners[part, :, None] == owners[part, None, :]
+                    scores[part] -= (traffic.discount(dictionary.atoms[rows[part]])[:, None] * same_person).max(axis=2)
+        absent = (owners == REMOVED) if without is None else (owners == REMOVED) | (owners == without[:, None])
+        return owners, np.where(absent, LOWEST_SCORE, scores)
 
-    def ranking(self, vector: Floats) -> dict[int, float]:
+    def _nearest_others(self, probes: Floats, rows: Ints, without: Ints) -> Ints:
+        """A person's own atoms would explain the probe, and leave the others less than a stranger's would."""
+        is_own = self.dictionary.owners[rows] == without[:, None]
+        count = max(min(self.recipe.n_neighbors or 0, rows.shape[1] - int(is_own.sum(axis=1).max())), 1)
+        cosines = np.where(is_own, -2, np.matvec(self.dictionary.atoms[rows], probes))
+        return np.take_along_axis(rows, largest(cosines, count), axis=1)
+
+    def cosines(self, vectors: Sequence[Floats], probe: Floats) -> Floats:
+        atoms = self.space(np.array([*vectors, probe]))
+        return atoms[:-1] @ atoms[-1]
+
+    def ranking(self, vector: Floats, traffic: Traffic | None = None) -> dict[int, float]:
         """People's scores for one probe, best first."""
-        (owners,), (scores,) = self.scores(vector[None])
+        (owners,), (scores,) = self.scores(vector[None], traffic)
         order = np.argsort(-scores, kind="stable")
         ranked = dict(zip(owners[order].tolist(), scores[order].tolist(), strict=True))
-        ranked.pop(NOBODY, None)
+        ranked.pop(REMOVED, None)
         return ranked
 
     @cached_property
@@ -141,8 +154,8 @@ class Matcher:
         from kcnrc.methods.whole import WholeDictionary  # Loads SciPy, which most galleries do without.
 
         owners = self.dictionary.owners.copy()
-        people, numbered = np.unique(owners[owners != NOBODY], return_inverse=True)
-        return people, WholeDictionary(self._method, self.dictionary.atoms[owners != NOBODY], numbered)
+        people, numbered = np.unique(owners[owners != REMOVED], return_inverse=True)
+        return people, WholeDictionary(self._method, self.dictionary.atoms[owners != REMOVED], numbered)
 
     def _score(self, found: Representation) -> Floats:
         # A linear method explains a face as well by its opposite, which is no likeness.

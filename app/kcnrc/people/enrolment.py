@@ -6,8 +6,8 @@ from itertools import compress
 from sqlalchemy import Connection
 
 from kcnrc.auth.callers import Caller, confirm
+from kcnrc.calibration.policy import TOO_CLOSE, lookalike_threshold
 from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
-from kcnrc.calibration.verdicts import TOO_CLOSE
 from kcnrc.errors import Conflict, Forbidden, InvalidInput
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
@@ -26,7 +26,6 @@ from kcnrc.store.galleries import GalleryRow
 from kcnrc.store.people import PersonRow
 from kcnrc.vision.recognisability import check_for
 
-_HIGHEST_LOOKALIKE_RATE = 0.001  # A loose budget at the door should not turn new staff away.
 _MISMATCH = "This face is unlike this id's other photos. Check person_id; an admin may send allow_mismatch=true."
 _LOOKALIKE = (
     "image: this face already matches the person named in `matches`. Enrol it under that id, "
@@ -200,7 +199,7 @@ class Enroller:
 
 def _lookalike(snapshot: Snapshot, settings: GallerySettings, person: PersonRow, vectors: list[Floats]) -> int | None:
     """Someone else whom one of the faces would match, or be too close to."""
-    threshold = snapshot.threshold(settings, min(settings.false_accept_rate, _HIGHEST_LOOKALIKE_RATE))
+    threshold = lookalike_threshold(snapshot.evidence(), settings)
     if snapshot.matcher and threshold:
         for ranking in map(snapshot.matcher.ranking, vectors):
             least = max(threshold, ranking.pop(person.row_id, 0.0) - TOO_CLOSE)

@@ -6,7 +6,7 @@ from kcnrc.audit.trail import readable
 from kcnrc.auth.callers import Caller
 from kcnrc.people.records import described, existing
 from kcnrc.schemas.events import ExportedFace, PersonExport
-from kcnrc.store import events, faces
+from kcnrc.store import door_samples, events, faces
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import Selection
 
@@ -30,5 +30,8 @@ def export_person(store: Store, caller: Caller, person_id: str) -> PersonExport:
             pipeline=caller.gallery.pipeline,
             person=described(connection, [person])[0],
             faces=exported,
+            door_vectors=[
+                one.tolist() for one in door_samples.vectors_of_person(connection, store.cipher, person.row_id)
+            ],
             events=readable(connection, store.cipher, theirs),
         )

@@ -105,9 +105,15 @@ def get_crop(store: Store, caller: Caller, person_id: str, face_id: str) -> byte
 def erase_face(store: Store, models: Models, caller: Caller, person_id: str, face_id: str) -> Erasure:
     with store.database.write() as connection:
         face = _existing_face(connection, store.cipher, caller, person_id, face_id)
-        faces.remove(connection, caller.gallery.row_id, [face])
-        caller.record(connection, "face.erased", face.person, faces=[face.id])
-    return Erasure(erasure=models.finish_erasure_if_quick(caller.gallery), faces=1)
+        # Whatever was learned through a wrong photo is wrong too.
+        gone = [
+            one
+            for one in faces.of_people(connection, [face.person])
+            if one == face or (one.learned and not face.learned)
+        ]
+        faces.remove(connection, caller.gallery.row_id, gone)
+        caller.record(connection, "face.erased", face.person, faces=[one.id for one in gone])
+    return Erasure(erasure=models.finish_erasure_if_quick(caller.gallery), faces=len(gone))
 
 
 def changed(person: PersonRow, updates: dict[str, Any], key: KeyRow) -> PersonRow:
@@ -184,8 +190,5 @@ def _existing_face(connection: Connection, cipher: Cipher, caller: Caller, perso
 
 
 def _face_info(face: FaceRow) -> FaceInfo:
-    if face.usable:
-        return FaceInfo(id=face.id, created_at=face.created_at, usable=True)
-    return FaceInfo(
-        id=face.id, created_at=face.created_at, usable=False, reason="unrecognisable" if face.has_vector else "no_face"
-    )
+    reason: Any = None if face.usable else "unrecognisable" if face.has_vector else "no_face"
+    return FaceInfo(id=face.id, created_at=face.created_at, usable=face.usable, learned=face.learned, reason=reason)

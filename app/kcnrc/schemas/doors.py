@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from kcnrc.schemas.common import Identifier, Input, Slug, Text
+from kcnrc.schemas.galleries import ThresholdBasis
 from kcnrc.schemas.spelling import check_spelling
 
 Mode = Literal["normal", "observe", "lockdown"]
@@ -23,7 +24,9 @@ class DoorFields(Input):
     gallery: Slug = "default"
     allowed_groups: AllowedGroups = None
     rotation: Rotation = 0
-    mode: Mode = Field(default="normal", description="`observe` never unlocks; `lockdown` denies everyone.")
+    mode: Mode = Field(
+        default="normal", description="`observe` decides and records, but drives no lock; `lockdown` denies everyone."
+    )
 
 
 class NewDoor(DoorFields):
@@ -39,3 +42,9 @@ class Door(BaseModel):
     mode: Mode
     last_heard_at: datetime | None = Field(description="Its last attempt, also one without a face.")
     created_at: datetime
+
+
+class DoorStatus(Door):
+    threshold: float | None
+    verify_threshold: float | None
+    threshold_basis: ThresholdBasis = Field(description="What the threshold rests on; `summary` says it in words.")

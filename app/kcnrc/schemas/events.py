@@ -20,6 +20,7 @@ EventType = Literal[
     "person.exported",
     "face.erased",
     "face.flagged",
+    "face.learned",
     "strangers.added",
     "strangers.erased",
     "gallery.created",
@@ -87,6 +88,7 @@ class PersonExport(BaseModel):
     pipeline: str | None
     person: Person
     faces: list[ExportedFace]
+    door_vectors: list[list[float]] = Field(default=[], description="What doors keep of them to set thresholds.")
     events: list[Event]
 
 

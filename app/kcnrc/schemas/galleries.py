@@ -13,6 +13,7 @@ class GallerySettings(Input):
     false_accept_rate: float = Field(default=0.001, ge=1e-9, le=0.1, description="Per attempt by a stranger.")
     cropped: bool = Field(default=False, description="Every image is already cut to one face.")
     store_crops: bool = Field(default=True, description="Without crops the features can never change.")
+    learn: bool = Field(default=False, description="Store a few faces a person from clear matches. Off erases them.")
     threshold: float | None = Field(default=None, gt=0, le=1, description="Overrides the budget.")
     max_atoms_per_person: int | None = Field(default=None, ge=1, le=10_000, description="Applied at each fit.")
     # Null takes the features' default. Shipped statistics exist for the defaults alone.
@@ -45,10 +46,12 @@ class Gallery(GallerySettings):
 class ThresholdBasis(BaseModel):
     source: Literal["shipped", "shipped_and_gallery", "gallery", "manual", "none"]
     summary: str
-    shipped_sets: list[str]
-    held_out_people: int
-    stranger_samples: int
-    extrapolated: list[str] = Field(description="Where the figure goes beyond what was measured.")
+    shipped_sets: list[str] = []
+    held_out_people: int = 0
+    stranger_samples: int = 0
+    door_people: int = Field(default=0, description="Those recognised at this door, or in look-ups, that it rests on.")
+    dropped_people: int = Field(default=0, description="Left out for scoring like one person under two ids.")
+    extrapolated: list[str] = Field(default=[], description="Where the figure goes beyond what was measured.")
 
 
 class ModelInfo(BaseModel):

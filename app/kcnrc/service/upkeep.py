@@ -97,5 +97,6 @@ class Upkeep:
             metrics.webhooks_waiting.set(webhooks.waiting(connection))
             metrics.show_doors({door.id: door.last_heard_at for door in doors.every(connection)})
         models.forget_all_but(rows)
+        self._service.door_memory.forget_erased(rows)
         metrics.erasures_pending.set(sum(map(models.is_erasure_pending, rows)))
         metrics.faces.set(sum(self._fitter.faces.get(row.row_id, 0) for row in rows))

@@ -8,6 +8,7 @@ from kcnrc.audit.event_log import EventLog
 from kcnrc.auth.throttle import AddressThrottle
 from kcnrc.calibration.priors import read_priors
 from kcnrc.doors.attempts import Attempts
+from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder
 from kcnrc.errors import Unavailable
 from kcnrc.gallery import screening
@@ -43,7 +44,8 @@ class Service:
         self.enroller = Enroller(store, features, models)
         self.event_log = EventLog(database)
         self.recorder = Recorder(database, self.event_log, self.metrics, settings.failed_attempts_per_minute)
-        self.attempts = Attempts(store, features, models, self.recorder)
+        self.door_memory = DoorMemory(store)
+        self.attempts = Attempts(store, features, models, self.recorder, self.door_memory)
         self.bad_keys = AddressThrottle(settings.failed_authentications_per_minute)
 
         with database.write() as connection:

@@ -12,13 +12,14 @@ from sqlalchemy import Connection, Select, bindparam, delete, func, insert, sele
 
 from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.tables import changes, crops, faces, galleries
+from kcnrc.store.tables import changes, crops, door_samples, faces, galleries
 
 log = logging.getLogger(__name__)
 _BATCH = 5000
 _VECTOR_TYPE = np.dtype("<f4")
 _DESCRIBE: Select[*tuple[Any, ...]] = select(
-    *faces.c["key", "id", "person", "source_digest", "created_at", "unrecognisable"], faces.c.vector.is_not(None)
+    *faces.c["key", "id", "person", "source_digest", "created_at", "unrecognisable", "learned"],
+    faces.c.vector.is_not(None),
 )
 _OF_PEOPLE = _DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key)
 _USABLE = faces.c.vector.is_not(None) & ~faces.c.unrecognisable
@@ -46,6 +47,7 @@ class FaceRow:
     source_digest: bytes
     created_at: datetime
     unrecognisable: bool
+    learned: bool
     has_vector: bool
 
     @property
@@ -59,6 +61,7 @@ class NewFace:
     vector: Floats
     crop: bytes | None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    learned: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,10 @@ def of_people(connection: Connection, people: Collection[int]) -> list[FaceRow]:
     return [FaceRow(*row) for row in connection.execute(_OF_PEOPLE, {"people": list(people)})]
 
 
+def learned_in(connection: Connection, gallery: int) -> list[FaceRow]:
+    return [FaceRow(*row) for row in connection.execute(_DESCRIBE.where(faces.c.gallery == gallery, faces.c.learned))]
+
+
 def find(connection: Connection, gallery: int, face_id: str) -> FaceRow | None:
     row = connection.execute(_DESCRIBE.where(faces.c.gallery == gallery, faces.c.id == face_id)).first()
     return None if row is None else FaceRow(*row)
@@ -95,6 +102,7 @@ def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: 
     keys = []
     for face in new:
         values = {"id": face.id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
+        values["learned"] = face.learned
         values["vector"] = encrypt_vector(cipher, face.vector, person)
         keys.append(connection.execute(_INSERT, values).scalar_one())
         if face.crop:
@@ -109,6 +117,9 @@ def remove(connection: Connection, gallery: int, gone: Sequence[FaceRow]) -> Non
         connection.execute(delete(faces).where(faces.c.key == bindparam("gone")), [{"gone": f.row_id} for f in gone])
         # An unusable face is not counted to its person.
         _log(connection, gallery, [(face.row_id, face.person if face.usable else 0) for face in gone], added=False)
+        # What doors keep of a person may have come in through one of these faces.
+        enrolled_of = {face.person for face in gone if not face.learned}
+        connection.execute(delete(door_samples).where(door_samples.c.person.in_(enrolled_of)))
         erased = update(galleries).where(galleries.c.key == gallery)
         connection.execute(erased.values(erased_revision=galleries.c.revision))
 

@@ -15,6 +15,7 @@ _NEXT = tables.next_vectors.c
 ENCRYPTED: list[tuple[Column[Any], Any, Callable[[Any], bytes]]] = [
     (tables.people.c.profile, tables.people.c.id_digest, people.profile_context),
     (tables.faces.c.vector, tables.faces.c.person, faces.vector_context),
+    (tables.door_samples.c.vector, tables.door_samples.c.person, faces.vector_context),
     (tables.crops.c.jpeg, tables.crops.c.face, faces.crop_context),
     (
         _NEXT.vector,

@@ -54,6 +54,7 @@ def _stricter_settings(then: Row, later: Row) -> Row:
         "false_accept_rate": min(then["false_accept_rate"], later["false_accept_rate"]),
         "threshold": later["threshold"] and then["threshold"] and max(then["threshold"], later["threshold"]),
         "store_crops": then["store_crops"] and later["store_crops"],
+        "learn": then.get("learn", False) and later.get("learn", False),
     }
 
 
@@ -80,6 +81,7 @@ RULES = (
         deletable=False,
     ),
     Rule(tables.doors, "id", {"allowed_groups": _common, "mode": _stricter_mode, "gallery": _later}),
+    Rule(tables.door_samples, "key"),
     Rule(tables.webhooks, "id", {"galleries": _common, "types": _common, "queued_through": max, "last_error": _later}),
 )
 
@@ -98,6 +100,8 @@ def told_by(event: Row, gallery_key: int | None) -> Iterator[tuple[Table, Any, R
             yield tables.people, event["person"], detail | dates
         case "face.erased":
             yield from ((tables.faces, face, DELETED) for face in detail["faces"])
+        case "face.learned":
+            yield from ((tables.faces, face, DELETED) for face in detail["replaced"])
         case "strangers.erased":
             yield tables.strangers, gallery_key, DELETED
         case "key.revoked":

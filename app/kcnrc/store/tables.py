@@ -101,6 +101,7 @@ faces = _numbered(
     Column("vector", LargeBinary),  # Sealed. Null if the gallery's features found no face in the crop.
     _required("created_at", UtcDateTime, default=now),
     _required("unrecognisable", Boolean, server_default=false()),  # It stays stored, but out of the dictionary.
+    _required("learned", Boolean, server_default=false()),  # From a match, and not enrolled.
     Index("ix_faces_gallery", "gallery", "key"),
 )
 
@@ -163,6 +164,16 @@ doors = _numbered(
     _required("failures_drain_at", Double, server_default="0"),
     _required("paused_until", Double, server_default="0"),
     _required("created_at", UtcDateTime, default=now),
+)
+
+door_samples = _numbered(
+    "door_samples",
+    _required("gallery", _Key),
+    Column("door", _Key, ForeignKey("doors.key", ondelete="CASCADE")),  # Null for the gallery's look-ups.
+    _owned_by("people", "person", index=True),
+    _required("vector", LargeBinary),  # Encrypted.
+    _required("created_at", UtcDateTime, default=now),
+    Index("ix_door_samples_door", "gallery", "door"),
 )
 
 events = _numbered(

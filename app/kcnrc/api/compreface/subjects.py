@@ -115,7 +115,9 @@ def _merge(enroller: Enroller, connection: Connection, caller: Caller, person: P
     if not all(enroller.belonging_to(connection, caller.gallery, target, vectors)):
         raise Conflict("mismatch", "These two subjects' faces are not the same person's.")
     moved = [
-        NewFace(face.source_digest, np.array(vector), faces.crop(connection, cipher, face.row_id), face.id)
+        NewFace(
+            face.source_digest, np.array(vector), faces.crop(connection, cipher, face.row_id), face.id, face.learned
+        )
         for face, vector in zip(moving, vectors, strict=True)
     ]
     caller.record(

@@ -1,12 +1,13 @@
 """Doors."""
 
 from kcnrc.api.access import AdminKey
-from kcnrc.api.dependencies import DatabaseDep, RecorderDep
+from kcnrc.api.dependencies import AttemptsDep, DatabaseDep, RecorderDep
 from kcnrc.api.paging import Paging
+from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.doors import management
 from kcnrc.schemas.common import Page, Slug
-from kcnrc.schemas.doors import Door, DoorFields, NewDoor
+from kcnrc.schemas.doors import Door, DoorFields, DoorStatus, NewDoor
 
 router = new_router("/v1/doors", "doors")
 
@@ -25,9 +26,11 @@ def create_door(key: AdminKey, fields: NewDoor, database: DatabaseDep) -> Door:
 
 
 @router.get("/{door_id}")
-def get_door(key: AdminKey, door_id: Slug, database: DatabaseDep, recorder: RecorderDep) -> Door:
-    recorder.store_last_heard()
-    return management.get(database, key, door_id)
+@runs_in("models")
+def get_door(key: AdminKey, door_id: Slug, attempts: AttemptsDep) -> DoorStatus:
+    """With its threshold, and what that rests on."""
+    attempts.recorder.store_last_heard()
+    return management.status(attempts.store.database, attempts.models, attempts.memory, key, door_id)
 
 
 @router.patch("/{door_id}")

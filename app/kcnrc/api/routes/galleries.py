@@ -1,7 +1,16 @@
 """Galleries and their models."""
 
 from kcnrc.api.access import AdminKey, AsAdmin, AsEnroller, EnrollerKey
-from kcnrc.api.dependencies import DatabaseDep, EventLogDep, FeaturesDep, GalleriesDep, Limit, ModelsDep, StoreDep
+from kcnrc.api.dependencies import (
+    DatabaseDep,
+    EventLogDep,
+    FeaturesDep,
+    GalleriesDep,
+    Limit,
+    MemoryDep,
+    ModelsDep,
+    StoreDep,
+)
 from kcnrc.api.paging import Paging
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
@@ -15,16 +24,20 @@ router = new_router("/v1", "galleries")
 
 @router.get("/model")
 @runs_in("models")
-def get_model(caller: AsEnroller, features: FeaturesDep, models: ModelsDep) -> ModelInfo:
-    """The serving model, its threshold, and what that rests on."""
-    return model_info.describe(features, models, *models.ready(caller))
+def get_model(caller: AsEnroller, features: FeaturesDep, models: ModelsDep, memory: MemoryDep) -> ModelInfo:
+    """The serving model, the threshold for look-ups, and what that rests on."""
+    gallery, snapshot = models.ready(caller)
+    return model_info.describe(features, models, gallery, snapshot, memory.model(gallery, None, snapshot, fresh=True))
 
 
 @router.post("/model/reload")
 @runs_in("models")
-def reload_model(caller: AsAdmin, database: DatabaseDep, features: FeaturesDep, models: ModelsDep) -> ModelInfo:
+def reload_model(
+    caller: AsAdmin, database: DatabaseDep, features: FeaturesDep, models: ModelsDep, memory: MemoryDep
+) -> ModelInfo:
     """Swaps in the newest model, fitting one first if the gallery has changed. Drops no request."""
-    return model_info.reload(database, features, models, caller)
+    gallery, snapshot = model_info.reload(database, models, caller)
+    return model_info.describe(features, models, gallery, snapshot, memory.model(gallery, None, snapshot, fresh=True))
 
 
 @router.get("/model/closest-pairs")

@@ -1,0 +1,78 @@
+"""What one door has learned from its traffic, and its verdicts. Knows nothing of requests or storage."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from kcnrc.calibration import policy
+from kcnrc.calibration.holdout import summarised
+from kcnrc.calibration.policy import DoorEvidence, Threshold
+from kcnrc.calibration.snapshot import Snapshot
+from kcnrc.calibration.verdicts import Verdict, judge
+from kcnrc.matching.matcher import Matcher
+from kcnrc.matching.traffic import Traffic
+from kcnrc.plumbing.arrays import Floats, Ints
+from kcnrc.schemas.galleries import GallerySettings
+
+MOST_REGULARS = 256
+_RECENT_STRANGERS = 32
+_SAME_STRANGER_COSINE = 0.6
+_STEPS = np.unique(np.geomspace(1, MOST_REGULARS, 36).round().astype(int))
+
+
+def regulars_used(count: int) -> int:
+    """How many of a door's samples count. It rises in steps of a sixth, so that the door is measured seldom."""
+    return int(_STEPS[count >= _STEPS].max(initial=0))
+
+
+@dataclass
+class DoorModel:
+    regulars: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    evidence: DoorEvidence = field(default_factory=DoorEvidence)
+    # Outsiders choose these, so they can only lower scores. They are never stored.
+    strangers: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+    def measured(self, snapshot: Snapshot, owners: Ints, vectors: Floats) -> Self:
+        """With those faces as its regulars, one a person. Against everyone else, each is a stranger from this camera."""
+        if snapshot.matcher is None or len(owners) < 2:
+            return type(self)(strangers=self.strangers)
+        atoms, count = snapshot.matcher.space(vectors), len(owners)
+        likeness = (float(np.sum(atoms.sum(axis=0) ** 2)) - count) / (count * (count - 1))
+        rivals, scores = snapshot.matcher.scores(vectors, Traffic(atoms, atoms[:0]), without=owners)
+        winners = rivals[np.arange(count), scores.argmax(axis=1)]
+        found = summarised(owners, winners, scores.max(axis=1), snapshot.size.faces, snapshot.same_person_above)
+        return replace(self, regulars=atoms, evidence=DoorEvidence(count, likeness, found))
+
+    def threshold(self, snapshot: Snapshot, settings: GallerySettings, *, verify: bool = False) -> Threshold:
+        return policy.threshold(snapshot.evidence(self.evidence), settings, "verify" if verify else "identify")
+
+    def judge(
+        self, snapshot: Snapshot, settings: GallerySettings, frames: Floats, claimed: int | None = None
+    ) -> Verdict:
+        threshold = self.threshold(snapshot, settings, verify=claimed is not None)
+        if snapshot.matcher is None:
+            return Verdict("unknown", "empty_gallery", threshold=threshold.value)
+        # A threshold that was set by hand is for plain scores.
+        traffic = None if settings.threshold else self._traffic(snapshot.matcher, threshold.door_margin)
+        return replace(judge(snapshot.matcher, frames, threshold.value, claimed, traffic), threshold=threshold.value)
+
+    def sure_threshold(self, snapshot: Snapshot, settings: GallerySettings, verdict: Verdict) -> float | None:
+        """The threshold for identifying, if the verdict beats it. A door learns nothing from what only a claim let in."""
+        threshold = self.threshold(snapshot, settings).value
+        return threshold if threshold and (verdict.score or 0) > threshold else None
+
+    def note_stranger(self, matcher: Matcher, vector: Floats) -> None:
+        """Someone who tries again takes the place of their earlier try."""
+        atom = self._traffic(matcher).centred(matcher.space(vector[None]))
+        earlier = self._traffic(matcher).strangers.reshape(-1, atom.shape[1])
+        others = earlier[earlier @ atom[0] < _SAME_STRANGER_COSINE]
+        self.strangers = np.vstack([others[1 - _RECENT_STRANGERS :], atom])
+
+    def _traffic(self, matcher: Matcher, allowance: float = 0) -> Traffic:
+        # A fit can change the length of atoms.
+        length = matcher.dictionary.atoms.shape[1]
+        regulars, strangers = (
+            one if one.shape[1] == length else one[:0, :0] for one in (self.regulars, self.strangers)
+        )
+        return Traffic(regulars, strangers, allowance)

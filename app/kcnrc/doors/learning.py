@@ -1,0 +1,61 @@
+"""Adds faces from clear matches to their person, in a gallery with `learn`."""
+
+import os
+from datetime import timedelta
+
+import numpy as np
+
+from kcnrc.calibration.policy import is_worth_learning
+from kcnrc.calibration.snapshot import Snapshot, settings_of
+from kcnrc.gallery.probes import Reading, face_complaint
+from kcnrc.store import events, faces, galleries
+from kcnrc.store.encrypted import Store
+from kcnrc.store.events import EventRow
+from kcnrc.store.faces import NewFace
+from kcnrc.store.galleries import GalleryRow
+from kcnrc.store.tables import now
+from kcnrc.vision.recognisability import check_for
+
+MOST_LEARNED = 3
+_REPLACED_AFTER = timedelta(days=30)
+
+
+def learn(
+    store: Store, gallery: GalleryRow, snapshot: Snapshot, match: EventRow, frame: Reading, threshold: float
+) -> None:
+    """Stores the frame's face, if it is fit to enrol, clearly like an enrolled photo, and adds something."""
+    vector, sighting, check = frame.vector, frame.sighting, check_for(gallery.pipeline or "")
+    if vector is None or snapshot.matcher is None or match.person is None:
+        return
+    if (sighting and face_complaint(sighting, for_enrolment=True)) or (
+        check and not check.passes(vector, for_enrolment=True)
+    ):
+        return
+    with store.database.write() as connection:
+        latest = galleries.latest(connection, gallery)
+        theirs = [face for face in faces.of_people(connection, [match.person]) if face.usable]
+        learned = [face for face in theirs if face.learned]
+        replaced = learned[:1] if len(learned) >= MOST_LEARNED else []
+        if not settings_of(latest).learn or latest.epoch != gallery.epoch or not theirs:
+            return
+        if replaced and now() - replaced[0].created_at < _REPLACED_AFTER:
+            return
+        stored = faces.vectors_of_person(connection, store.cipher, match.person)
+        is_enrolled = np.array([not face.learned for face in theirs])
+        if len(stored) != len(theirs) or not is_worth_learning(
+            snapshot.matcher.cosines(stored, vector), is_enrolled, threshold
+        ):
+            return
+        crop = sighting.face.crop_jpeg() if sighting and settings_of(latest).store_crops else None
+        faces.remove(connection, gallery.row_id, replaced)
+        ids = faces.add(
+            connection,
+            store.cipher,
+            gallery.row_id,
+            match.person,
+            [NewFace(os.urandom(20), vector, crop, learned=True)],
+        )
+        detail = {"faces": ids, "replaced": [face.id for face in replaced], "from_event": match.id}
+        events.add(
+            connection, [EventRow("face.learned", gallery.id, person=match.person, door=match.door, detail=detail)]
+        )
