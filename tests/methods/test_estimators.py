@@ -1,21 +1,27 @@
+import doctest
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import subspace_angles
 from scipy.spatial.distance import cdist, pdist
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
+from sklearn.metrics import get_scorer
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kcnrc import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KLFDA, KSRC
+from kcnrc.evaluation.paper_sets import PROTOCOLS, load
 from kcnrc.matching.matcher import Matcher, Recipe
+from kcnrc.methods import estimators
 
 seeds = st.integers(0, 1000)
 
@@ -67,7 +73,7 @@ def test_the_linear_methods_are_ridge_on_rescaled_atoms(seed, ridge, locality, w
     metric = KLFDA().fit(X, y).transform if with_klfda else np.asarray
     scale = np.sqrt(ridge + locality * cdist(metric(probe), metric(atoms), "sqeuclidean")[0])
     expected = Ridge(alpha=1, fit_intercept=False).fit(atoms.T / scale, probe[0]).coef_ / scale
-    model = (CNRCKLFDA if with_klfda else CNRC)(ridge=ridge, locality=locality).fit(X, y)
+    model = (CNRCKLFDA if with_klfda else CNRC)(ridge=ridge, locality=locality, residual="plain").fit(X, y)
     np.testing.assert_allclose(model.coefficients(probe)[0], expected, atol=1e-6)
     rebuilt = [expected[y == person] @ atoms[y == person] for person in model.classes_]
     np.testing.assert_allclose(model.residuals(probe), cdist(probe, rebuilt), atol=1e-5)
@@ -76,7 +82,9 @@ def test_the_linear_methods_are_ridge_on_rescaled_atoms(seed, ridge, locality, w
 @pytest.mark.parametrize(
     ("one", "other"),
     [
-        (KCNRC(kernel="linear", ridge=0.1, locality=0.2), CNRC(ridge=0.1, locality=0.2)),
+        (KCNRC(kernel="rbf"), KCNRC()),
+        (CNRCKLFDA(kernel="rbf"), CNRCKLFDA()),
+        (KCNRC(kernel="linear", ridge=0.1, locality=0.2, residual="scaled"), CNRC(ridge=0.1, locality=0.2)),
         (KCNRC(ridge=0.1, locality=0), KCRC(ridge=0.1)),
         (CNRC(ridge=0.1, locality=0), CRC(ridge=0.1)),
         (KCNRC(kernel="polynomial", degree=3), KCNRC(kernel=lambda a, b: (1 + a @ b.T) ** 3)),
@@ -149,6 +157,46 @@ def test_pipelines_and_grid_search():
     X, y, probes = problem(4, each=9)
     search = GridSearchCV(make_pipeline(PCA(8), KLFDA(), KCNRC()), {"kcnrc__ridge": [0.001, 0.1]}, cv=3).fit(X, y)
     assert search.predict(probes).tolist() == list(range(6))
+
+
+@pytest.mark.parametrize("people", [2, 6])
+@pytest.mark.parametrize("model", [KCNRC(), CNRCKLFDA(), CNRC(n_neighbors=5), KSRC(residual="scaled")], ids=repr)
+def test_scores_agree_with_predict_and_can_be_calibrated(model, people):
+    X, y, probes = problem(5, people=people, each=15)
+    anywhere = np.random.default_rng(0).standard_normal((50, 12))
+    scores = model.fit(X, y).decision_function(anywhere)
+    assert scores.shape == ((50,) if people == 2 else (50, people))
+    winners = scores > 0 if people == 2 else scores.argmax(axis=1)
+    assert winners.tolist() == model.predict(anywhere).tolist() == model.residuals(anywhere).argmin(axis=1).tolist()
+    assert np.diagonal(CalibratedClassifierCV(model, cv=3).fit(X, y).predict_proba(probes)).min() > 0.6
+
+
+def test_top_k_accuracy_counts_the_two_smallest_residuals():
+    X, y, probes = problem(5)
+    model = KCNRC().fit(X, y)
+    probes = probes + 0.5 * np.roll(probes, 1, axis=0)
+    ranked = model.residuals(probes).argsort(axis=1)
+    in_top_two = (ranked[:, :2] == np.roll(np.arange(6), 1)[:, None]).any(axis=1).mean()
+    assert get_scorer("top_k_accuracy")(model, probes, np.roll(np.arange(6), 1)) == in_top_two > 0
+
+
+def test_the_defaults_cope_with_changes_of_light(face_sets):
+    images, y = load(PROTOCOLS["ar"], face_sets / "ar")
+    X, y = images[y < 30].reshape(420, -1), y[y < 30]
+    models = CRC(), CNRC(), CNRCKLFDA(), KCRC(), KCNRC()
+    rates = np.zeros(len(models))
+    for seed in range(3):
+        train, test, y_train, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=seed)
+        pca = PCA(100, random_state=0).fit(train)
+        rates += [model.fit(pca.transform(train), y_train).score(pca.transform(test), y_test) / 3 for model in models]
+    assert min(rates) > 0.9
+    assert rates[2] >= rates[1]
+
+
+def test_the_docstrings_example():
+    results = doctest.testmod(estimators)
+    assert results.attempted
+    assert not results.failed
 
 
 @parametrize_with_checks([KCNRC(), KCNRC(n_neighbors=20), CNRCKLFDA(), CNRC(), CRC(), KCRC(), KSRC(), KLFDA()])

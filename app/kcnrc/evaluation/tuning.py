@@ -24,7 +24,7 @@ class Tuned:
     view: str
     parameters: dict[str, Any]
     accuracy: float  # Cross-validated; a little optimistic, as it chose the parameters.
-    merit: float
+    soft_accuracy: float  # What the search maximises: near misses count as partial errors.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Fold:
 
 
 def make_folds(labels: Ints, prepare: Callable[[Ints], Mapping[str, Floats]]) -> list[Fold]:
-    """`prepare` gets the rows that it may learn from. A person's only face is never held out."""
+    """Splits rows into folds, never holding out a person's only face. `prepare` gets each fold's training rows."""
     rng = np.random.default_rng(0)
     fold = np.full(len(labels), -1)
     for rows in rows_by_owner(labels):
@@ -55,7 +55,7 @@ def tune(estimator: Any, folds: list[Fold], labels: Ints) -> Tuned:
         values = {name: float(f"{parameters[name]:.2g}") for name in names}
         if (key := (view, *values.values())) not in tried:
             tried[key] = _cross_validate(clone(estimator).set_params(**values), view, folds, labels, values)
-        return max(tried.values(), key=lambda one: one.merit)
+        return max(tried.values(), key=lambda one: one.soft_accuracy)
 
     for view in folds[0].views:
         best = best_after(view, estimator.get_params())
@@ -81,11 +81,11 @@ def _cross_validate(estimator: Any, view: str, folds: list[Fold], labels: Ints, 
         Tuned(view, values | {"residual": kind}, float(np.mean(margin > 0)), float(expit(margin / _SOFTNESS).mean()))
         for kind, margin in ((kind, np.concatenate(parts)) for kind, parts in margins.items())
     )
-    return max(outcomes, key=lambda one: one.merit)
+    return max(outcomes, key=lambda one: one.soft_accuracy)
 
 
 def _margins(residuals: Floats, truth: Ints) -> Floats:
-    """The right person's lead over the best other, as a share of the winner's lead over the field."""
+    """Measures the right person's lead over the best other, as a share of the winner's lead over the field."""
     closeness = 1 / (residuals + 1e-9)
     right = closeness[np.arange(len(truth)), truth]
     ordered = np.sort(closeness, axis=1)

@@ -1,11 +1,11 @@
-"""The paper's methods as scikit-learn estimators. Rows are samples, and are scaled to unit length here.
+"""The paper's methods as scikit-learn estimators. Each scales its input rows to unit length.
 
-Parameters that they share:
+An atom is a training row. The estimators share these parameters:
 
-kernel : "gaussian", "linear", "polynomial" or a callable (A, B) -> matrix
+kernel : "gaussian" (or "rbf"), "linear", "polynomial" or a callable (A, B) -> matrix
 kernel_width : t in exp(-|a - b|² / t)
 degree : of the polynomial kernel (1 + a·b) ** degree
-ridge : λ
+ridge : λ, the penalty on all coefficients
 locality : σ, the penalty on far atoms
 residual : "plain", or "scaled" to divide a person's residual by the length of their coefficients
 n_neighbors : solve over that many nearest atoms; None is the paper's exact method
@@ -32,22 +32,20 @@ from kcnrc.methods.solver import Method, Representation
 from kcnrc.methods.whole import WholeDictionary
 from kcnrc.plumbing.arrays import Floats, Ints
 
+KernelName = KernelKind | Literal["rbf"]
 Residual = Literal["plain", "scaled"]
 _POSITIVE = ("kernel_width", "regularization", "tol")
 _NOT_NEGATIVE = ("ridge", "locality", "prune_tolerance")
 _COUNTS = ("degree", "n_landmarks")
 _OPTIONAL_COUNTS = ("n_neighbors", "n_components", "max_atoms_per_class")
 _CHOICES = {
-    "kernel": ("gaussian", "linear", "polynomial"),
+    "kernel": ("gaussian", "rbf", "linear", "polynomial"),
     "residual": ("plain", "scaled"),
     "affinity": ("local", "constant"),
 }
 
 
 class _Estimator(BaseEstimator):
-    def _store(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
-
     def _training_set(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, NDArray[Any], Ints]:
         for name, value in self.get_params(deep=False).items():
             _check_parameter(name, value)
@@ -60,7 +58,7 @@ class _Estimator(BaseEstimator):
         return unit_rows(validate_data(self, X, dtype=np.float64, reset=False))
 
     def _kernel(self) -> Kernel:
-        return Kernel(self.kernel, self.kernel_width, self.degree)
+        return Kernel("gaussian" if self.kernel == "rbf" else self.kernel, self.kernel_width, self.degree)
 
     def _projection(self, atoms: Floats, owners: Ints, *, local: bool = True) -> Projection:
         landmarks = atoms[choose_landmarks(len(atoms), self.n_landmarks)]
@@ -80,7 +78,7 @@ def _check_parameter(name: str, value: Any) -> None:
 
 
 class _Classifier(ClassifierMixin, _Estimator):
-    """Fitted: `classes_`, `atoms_`, and `support_`, the training rows that pruning kept."""
+    """Classifies by the smallest residual. After `fit`, `support_` indexes the training rows that pruning kept."""
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         raise NotImplementedError
@@ -95,11 +93,19 @@ class _Classifier(ClassifierMixin, _Estimator):
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        best = self.residuals(X).argmin(axis=1)
+        best = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Scores each class as 1 / (1 + residual); the largest wins.
+
+        The shape is (probes, classes). With two classes it is (probes,): the second's score less the first's.
+        """
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
     def coefficients(self, X: ArrayLike) -> Floats:
-        """(probes, training rows); zero for a row that was pruned or is no neighbour."""
+        """Solves for each probe's coefficients: (probes, training rows), zero for pruned rows and non-neighbours."""
         probes = self._probes(X)
         coefficients = np.zeros((len(probes), self.n_samples_fit_))
         for part in self._batches(probes):
@@ -107,11 +113,11 @@ class _Classifier(ClassifierMixin, _Estimator):
         return coefficients
 
     def residuals(self, X: ArrayLike) -> Floats:
-        """(probes, classes): r_i of eq. 20, over |x_i| if `residual` is "scaled". The smallest wins."""
+        """Measures how badly each class reconstructs each probe (eq. 20): (probes, classes). The smallest wins."""
         return self.both_residuals(X)[self.residual]
 
     def both_residuals(self, X: ArrayLike) -> dict[str, Floats]:
-        """The plain and the scaled residuals, from one solve."""
+        """Computes the "plain" and the "scaled" residuals from one solve."""
         probes = self._probes(X)
         gain, length = np.zeros((2, len(probes), len(self.classes_)))
         for part in self._batches(probes):
@@ -119,6 +125,10 @@ class _Classifier(ClassifierMixin, _Estimator):
             gain[part], length[part] = found.explained, found.coefficient_length
         plain = np.sqrt(np.maximum(self.method_.kernel.with_itself(probes)[:, None] - gain, 0))
         return {"plain": plain, "scaled": (plain + 1e-12) / np.maximum(length, 1e-12)}
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        # Bounded, because a class with no coefficients has a huge scaled residual, which would swamp a calibrator.
+        return 1 / (1 + self.residuals(X))
 
     def _prepare(self) -> None:
         exact = self.n_neighbors is None or self.n_neighbors >= len(self.atoms_)
@@ -145,12 +155,20 @@ class _Classifier(ClassifierMixin, _Estimator):
 
 
 class KCNRC(_Classifier):
-    """Kernel collaborative neighbour representation: the paper's algorithm 2 (eq. 15 to 20)."""
+    """Kernel collaborative neighbour representation classifier: the paper's algorithm 2 (eq. 15 to 20).
+
+    Writes a probe as a weighted sum of all training rows in kernel space, favouring near ones, and picks the class
+    whose rows reconstruct it best. X is (samples, features) and y is (samples,).
+
+    >>> model = KCNRC().fit([[1, 0, 0], [1, 0.2, 0], [0, 1, 0], [0, 0, 1]], ["ann", "ann", "bob", "cy"])
+    >>> model.predict([[0.9, 0.1, 0], [0, 0.1, 2]]).tolist()
+    ['ann', 'cy']
+    """
 
     def __init__(
         self,
         *,
-        kernel: KernelKind = "gaussian",
+        kernel: KernelName = "gaussian",
         kernel_width: float = 5.0,
         degree: int = 2,
         ridge: float = 0.001,
@@ -160,7 +178,9 @@ class KCNRC(_Classifier):
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
     ) -> None:
-        self._store(locals())
+        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
+        self.ridge, self.locality, self.residual, self.n_neighbors = ridge, locality, residual, n_neighbors
+        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(self._kernel(), self.ridge, self.locality)
@@ -172,7 +192,7 @@ class KCRC(_Classifier):
     def __init__(
         self,
         *,
-        kernel: KernelKind = "gaussian",
+        kernel: KernelName = "gaussian",
         kernel_width: float = 5.0,
         degree: int = 2,
         ridge: float = 0.005,
@@ -181,13 +201,17 @@ class KCRC(_Classifier):
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
     ) -> None:
-        self._store(locals())
+        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
+        self.ridge, self.residual, self.n_neighbors = ridge, residual, n_neighbors
+        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(self._kernel(), self.ridge, 0.0)
 
 
 class _LinearClassifier(_Classifier):
+    """Reconstructs in the input space. There the plain residual follows the lighting, so the default is "scaled"."""
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # In scikit-learn's two-feature check, every class spans the plane.
@@ -202,12 +226,13 @@ class CNRC(_LinearClassifier):
         *,
         ridge: float = 0.005,
         locality: float = 0.02,
-        residual: Residual = "plain",
+        residual: Residual = "scaled",
         n_neighbors: int | None = None,
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
     ) -> None:
-        self._store(locals())
+        self.ridge, self.locality, self.residual, self.n_neighbors = ridge, locality, residual, n_neighbors
+        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(LINEAR, self.ridge, self.locality)
@@ -220,12 +245,13 @@ class CRC(_LinearClassifier):
         self,
         *,
         ridge: float = 0.02,
-        residual: Residual = "plain",
+        residual: Residual = "scaled",
         n_neighbors: int | None = None,
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
     ) -> None:
-        self._store(locals())
+        self.ridge, self.residual, self.n_neighbors = ridge, residual, n_neighbors
+        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(LINEAR, self.ridge, 0.0)
@@ -237,12 +263,12 @@ class CNRCKLFDA(_LinearClassifier):
     def __init__(
         self,
         *,
-        kernel: KernelKind = "gaussian",
+        kernel: KernelName = "gaussian",
         kernel_width: float = 5.0,
         degree: int = 2,
         ridge: float = 0.005,
         locality: float = 0.02,
-        residual: Residual = "plain",
+        residual: Residual = "scaled",
         n_neighbors: int | None = None,
         n_components: int | None = None,
         regularization: float = 1e-3,
@@ -250,7 +276,10 @@ class CNRCKLFDA(_LinearClassifier):
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
     ) -> None:
-        self._store(locals())
+        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
+        self.ridge, self.locality, self.residual, self.n_neighbors = ridge, locality, residual, n_neighbors
+        self.n_components, self.regularization, self.n_landmarks = n_components, regularization, n_landmarks
+        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(LINEAR, self.ridge, self.locality, self._projection(atoms, owners))
@@ -262,7 +291,7 @@ class KSRC(_Classifier):
     def __init__(
         self,
         *,
-        kernel: KernelKind = "gaussian",
+        kernel: KernelName = "gaussian",
         kernel_width: float = 5.0,
         degree: int = 2,
         ridge: float = 0.001,
@@ -271,7 +300,9 @@ class KSRC(_Classifier):
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
     ) -> None:
-        self._store(locals())
+        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
+        self.ridge, self.residual, self.tol = ridge, residual, tol
+        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(self._kernel(), self.ridge, 0.0)
@@ -300,7 +331,7 @@ class KLFDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
     def __init__(
         self,
         *,
-        kernel: KernelKind = "gaussian",
+        kernel: KernelName = "gaussian",
         kernel_width: float = 5.0,
         degree: int = 2,
         n_components: int | None = None,
@@ -308,7 +339,9 @@ class KLFDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
         n_landmarks: int = 1500,
         affinity: Literal["local", "constant"] = "local",
     ) -> None:
-        self._store(locals())
+        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
+        self.n_components, self.regularization, self.n_landmarks = n_components, regularization, n_landmarks
+        self.affinity = affinity
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         atoms, _, owners = self._training_set(X, y)

@@ -1,14 +1,12 @@
-"""The paper's exact solve over all atoms, without a factorisation for each probe.
+"""Solves the paper's system over all atoms, without a factorisation for each probe.
 
 Write A = G + diag(d) as M + Δ, with M = G + wI fixed and w a typical d. Conjugate gradients
 preconditioned with P = M⁻¹ then cost one product with P a step, shared by all probes of a batch.
 
-Each answer is proved. For any x, let s = P(b - Δx) - x. The error is s - A⁻¹Δs, and no eigenvalue of A
+Each answer is checked. For any x, let s = P(b - Δx) - x. The error is s - A⁻¹Δs, and no eigenvalue of A
 is under min(d), so its length is at most |s| + |Δs| / min(d). A probe that fails this goes on to
 double precision, and then to the direct solve.
 """
-
-from typing import Any
 
 import numpy as np
 from numpy.linalg import norm
@@ -25,16 +23,15 @@ _TOLERANCE, _SMALL_TOLERANCE = 2e-5, 1e-8
 
 
 class People:
-    """Turns coefficients over all atoms into each person's figures."""
+    """Sums coefficients over all atoms into each person's residual terms. `owners` are numbered from 0."""
 
     def __init__(self, gram: Floats, owners: Ints) -> None:
-        """`owners` are numbered from 0."""
         self._members = sparse.csr_array((np.ones(len(owners)), (np.arange(len(owners)), owners)))
         rows, columns = (self._members @ self._members.T).nonzero()
         self._within = sparse.csr_array((gram[rows, columns], (rows, columns)), shape=gram.shape)
 
     def represent(self, similarities: Floats, coefficients: Floats) -> Representation:
-        """All but the coefficients come out as (probes, people)."""
+        """Sums by person: two (probes, atoms) arrays in, (probes, people) out. The coefficients pass through."""
         terms = explained((self._within @ coefficients.T).T, similarities, coefficients)
         by_person = self._members.T @ np.concatenate([terms, coefficients**2, coefficients]).T
         gain, squares, total = np.split(by_person.T, 3)
@@ -53,14 +50,14 @@ class ExactSolver:
             self._inverses.insert(0, self._inverses[0].astype(np.float32))
 
     def solve(self, similarities: Floats, diagonal: Floats) -> Floats:
-        """Both (probes, atoms)."""
+        """Solves for the coefficients. Both arguments and the result are (probes, atoms)."""
         coefficients, proved = self.iterate(similarities, diagonal)
         for row in np.flatnonzero(~proved):
             coefficients[row] = solve_directly(self._gram, similarities[row, None], diagonal[row, None])[0]
         return coefficients
 
     def iterate(self, similarities: Floats, diagonal: Floats) -> tuple[Floats, Bools]:
-        """Coefficients, and for each probe whether they are proved."""
+        """Runs conjugate gradients. Returns the coefficients, and whether each probe's meet the error bound."""
         proved = np.zeros(len(similarities), bool)
         if not self._inverses:
             return np.zeros_like(similarities), proved
@@ -108,7 +105,7 @@ def _error_bound(step: Floats, delta: Floats, lowest: Floats) -> Floats:
 
 
 def _scale(coefficients: Floats) -> Floats:
-    """The tolerance is relative for short vectors, and absolute for long ones."""
+    """Scales the tolerance, making it relative for short vectors and absolute for long ones."""
     return np.asarray(np.minimum(norm(coefficients, axis=1), 1))
 
 
@@ -124,21 +121,9 @@ def _correction(inverse: Floats, start: Floats, delta: Floats, lowest: Floats, t
             going = _error_bound(step, delta, lowest) > goal
             if not going.all():
                 found[rows[~going]] = error[~going]
-                state: tuple[Any, ...] = (
-                    rows,
-                    goal,
-                    lowest,
-                    delta,
-                    residual,
-                    step,
-                    error,
-                    direction,
-                    m_direction,
-                    energy,
-                )
-                rows, goal, lowest, delta, residual, step, error, direction, m_direction, energy = (
-                    array[going] for array in state
-                )
+                rows, goal, lowest, delta, energy = rows[going], goal[going], lowest[going], delta[going], energy[going]
+                residual, step, error = residual[going], step[going], error[going]
+                direction, m_direction = direction[going], m_direction[going]
                 if not len(rows):
                     break
             previous, energy = energy, np.vecdot(residual, step)[:, None]

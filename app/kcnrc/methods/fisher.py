@@ -14,7 +14,7 @@ _SCALE_NEIGHBOUR = 7
 
 @dataclass(frozen=True)
 class Projection:
-    """Tᵀk_y, scaled so that atoms are on average as far apart as in the input space."""
+    """Projects rows by KLFDA (Tᵀk_y), scaled so that atoms are on average as far apart as in the input space."""
 
     kernel: Kernel
     landmarks: Floats  # (landmarks, features)
@@ -38,7 +38,7 @@ def fit_projection(
     regularisation: float = 1e-3,
     local: bool = True,
 ) -> Projection:
-    """Solves K L⁽ᵐ⁾ K a = μ (K L⁽ʷ⁾ K + εI) a, with K between the atoms and the landmarks."""
+    """Fits KLFDA by solving K L⁽ᵐ⁾ K a = μ (K L⁽ʷ⁾ K + εI) a, with K between the atoms and the landmarks."""
     from scipy.linalg import eigh  # Not needed to serve a stored model.
 
     atoms = atoms.astype(np.float64, copy=False)

@@ -1,4 +1,4 @@
-"""Rows by person."""
+"""Groups and samples rows by person."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def rows_by_owner(owners: Ints) -> list[Ints]:
 
 
 def rows_of_some_people(owners: Ints, most_rows: int, rng: np.random.Generator) -> Ints:
-    """All rows of randomly chosen people, ascending, about `most_rows` of them at most."""
+    """Picks the rows of random people, up to `most_rows` rows, in ascending order."""
     if len(owners) <= most_rows:
         return np.arange(len(owners))
     people, person = np.unique(owners, return_inverse=True)
@@ -19,7 +19,7 @@ def rows_of_some_people(owners: Ints, most_rows: int, rng: np.random.Generator) 
 
 
 def all_linked(alike: Bools, known: int = 1) -> bool:
-    """Whether chains of likeness lead from the first `known` rows to all others."""
+    """Tells whether the adjacency matrix `alike` connects every row to one of the first `known`."""
     reached = np.arange(len(alike)) < known
     for _ in range(len(alike) - known):
         reached |= alike[reached].any(axis=0)

@@ -12,7 +12,7 @@ KernelKind = Literal["gaussian", "linear", "polynomial"] | Callable[[Floats, Flo
 
 
 def unit_rows(rows: Floats) -> Floats:
-    """Rows scaled to unit length; a row of zeros stays as it is."""
+    """Scales rows to unit length; a row of zeros stays as it is."""
     # Dividing by the largest entry first keeps the squares of huge and tiny numbers in range.
     largest = np.abs(rows).max(axis=-1, keepdims=True)
     scaled = rows / np.where(largest > 0, largest, 1)
@@ -21,14 +21,14 @@ def unit_rows(rows: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Kernel:
-    """gaussian: exp(-|a - b|² / width). linear: a·b. polynomial: (1 + a·b) ** degree."""
+    """A kernel function. gaussian: exp(-|a - b|² / width). linear: a·b. polynomial: (1 + a·b) ** degree."""
 
     kind: KernelKind = "gaussian"
     width: float = 1.0
     degree: int = 2
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        """(..., i, features) and (..., j, features) to (..., i, j)."""
+        """Computes the kernel matrix: (..., i, features) and (..., j, features) to (..., i, j)."""
         if callable(self.kind):
             if a.ndim > 2:
                 return np.stack([self(*pair) for pair in zip(a, b, strict=True)])
@@ -44,7 +44,7 @@ class Kernel:
         return np.exp(np.minimum(products, 0, out=products), out=products)
 
     def with_itself(self, rows: Floats) -> Floats:
-        """k(a, a) for each row a."""
+        """Computes k(a, a) for each row a."""
         if self.kind == "gaussian":
             return np.ones(rows.shape[:-1], rows.dtype)
         return self(rows[..., None, :], rows[..., None, :])[..., 0, 0]

@@ -1,4 +1,4 @@
-"""KSRC's coefficients: argmin xᵀKx - 2xᵀb + λ|x|₁, by ADMM on a whole batch of probes."""
+"""Solves for KSRC's coefficients: argmin xᵀKx - 2xᵀb + λ|x|₁, by ADMM on a whole batch of probes."""
 
 import warnings
 

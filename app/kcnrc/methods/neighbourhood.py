@@ -9,7 +9,7 @@ _CELLS = 2**21  # Numbers that one batch holds at once.
 
 
 def largest(values: Floats, count: int) -> Ints:
-    """The columns of each row's `count` largest values, in no order."""
+    """Finds the columns of each row's `count` largest values, in no order."""
     if count >= values.shape[1]:
         return np.broadcast_to(np.arange(values.shape[1]), values.shape)
     return np.argpartition(values, -count, axis=1)[:, values.shape[1] - count :]
@@ -21,7 +21,7 @@ def batches(rows: int, cells_each: int) -> list[slice]:
 
 
 def represent(method: Method, probes: Floats, atoms: Floats, rows: Ints, owners: Ints) -> Representation:
-    """`rows` and `owners` are (probes, neighbours), and so is the result: each atom holds its owner's figures."""
+    """Solves each probe over its `rows`. Those, `owners` and the result are (probes, neighbours); sums are by owner."""
     neighbours = atoms[rows]
     gram = method.kernel(neighbours, neighbours)
     similarities = method.kernel(probes[:, None], neighbours)[:, 0]

@@ -7,7 +7,7 @@ from kcnrc.plumbing.arrays import Floats
 
 
 def principal_axes(rows: Floats, count: int) -> Floats:
-    """(features, at most `count`), strongest first. The caller centres the rows, or chooses not to."""
+    """Finds the principal axes, strongest first: (features, at most `count`). It does not centre the rows."""
     wide = rows.shape[0] < rows.shape[1]
     values, vectors = np.linalg.eigh((rows @ rows.T if wide else rows.T @ rows).astype(np.float64))
     count = max(1, min(count, int((values > 1e-7 * values[-1]).sum())))

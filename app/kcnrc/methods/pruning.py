@@ -8,7 +8,7 @@ from kcnrc.plumbing.arrays import Floats, Ints
 
 
 def pruned(kernel: Kernel, atoms: Floats, owners: Ints, most: int | None, tolerance: float = 0.0) -> Ints:
-    """The rows to keep, ascending: for each person at least one, and at most `most`."""
+    """Chooses the rows to keep, ascending: for each person at least one, and at most `most`."""
     kept = []
     for rows in rows_by_owner(owners):
         count = min(most or len(rows), len(rows))

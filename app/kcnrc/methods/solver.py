@@ -35,12 +35,12 @@ class Representation:
 
 
 def squared_distances(own: Floats, similarities: Floats, atoms_own: Floats) -> Floats:
-    """Eq. 15, from (probes,), (probes, atoms) and (atoms,) or (probes, atoms)."""
+    """Computes squared distances (eq. 15) from (probes,), (probes, atoms) and (atoms,) or (probes, atoms)."""
     return own[:, None] - 2 * similarities + atoms_own
 
 
 def solve_directly(gram: Floats, similarities: Floats, diagonal: Floats) -> Floats:
-    """One factorisation a probe. `gram` is (atoms, atoms) or one for each probe; the rest (probes, atoms)."""
+    """Factors one system for each probe. `gram` is (atoms, atoms), or one a probe; the rest are (probes, atoms)."""
     count = diagonal.shape[1]
     systems = np.array(np.broadcast_to(gram, (len(diagonal), count, count)), dtype=np.float64, order="C")
     systems.reshape(len(diagonal), -1)[:, :: count + 1] += diagonal
@@ -51,5 +51,5 @@ def solve_directly(gram: Floats, similarities: Floats, diagonal: Floats) -> Floa
 
 
 def explained(rebuilt: Floats, similarities: Floats, coefficients: Floats) -> Floats:
-    """Each atom's term of s - r_i², where `rebuilt` holds G_ii x_i."""
+    """Computes each atom's term of s - r_i², where `rebuilt` holds G_ii x_i."""
     return np.asarray(coefficients * (2 * similarities - rebuilt))

@@ -9,7 +9,7 @@ from kcnrc.plumbing.arrays import Floats, Ints
 
 class WholeDictionary:
     def __init__(self, method: Method, atoms: Floats, owners: Ints) -> None:
-        """`owners` are numbered from 0."""
+        """Prepares the exact solver. `owners` are numbered from 0."""
         self._method, self._atoms = method, atoms.astype(np.float64, copy=False)
         gram = method.kernel(self._atoms, self._atoms)
         self._atoms_own = np.diagonal(gram).copy()
@@ -20,7 +20,7 @@ class WholeDictionary:
         self.solver = ExactSolver(gram, float(method.diagonal(mean_distance)))
 
     def system(self, probes: Floats) -> tuple[Floats, Floats]:
-        """b, and the diagonal λ + σg."""
+        """Builds the right-hand side b and the diagonal λ + σg, both (probes, atoms)."""
         method = self._method
         probes = probes.astype(np.float64, copy=False)
         similarities = method.kernel(probes, self._atoms)
