@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 from PIL import Image
@@ -7,19 +8,32 @@ from PIL import Image
 from kcnrc.evaluation.paper_sets import PROTOCOLS, load
 
 
-def test_tune_prints_settings_that_a_gallery_accepts(kcnrc, orl_folder, server, new_gallery):
-    settings = json.loads(kcnrc("tune", orl_folder, "--features", "pixels").stdout)
-    gallery = new_gallery(server, **settings).gallery
-    assert server.api.get(f"/v1/galleries/{gallery}").json().items() >= settings.items()
-    assert settings.keys() >= {"kernel_width", "ridge", "locality"}
+def test_tune_prints_settings_with_which_a_gallery_recognises_people(kcnrc, orl, orl_folder, server, new_gallery):
+    result = kcnrc("tune", orl_folder, "--features", "pixels")
+    settings = json.loads(result.stdout)
+    assert 97 < float(re.search(r"right for ([\d.]+)%", result.stderr)[1]) < 100  # 100 means a leak between folds.
+    assert (settings["kernel_width"], settings["ridge"], settings["locality"]) != (5, 0.001, 0.1)  # Where it starts.
+    api = new_gallery(server, **settings)
+    assert server.api.get(f"/v1/galleries/{api.gallery}").json().items() >= settings.items()
+    for person, photos in enumerate(orl[:10]):
+        api.enroll(f"p{person}", *photos[:5])
+    answers = [api.identify(photos[7]) for photos in orl[:10]]
+    right = [one for person, one in enumerate(answers) if one["candidates"][0]["person_id"] == f"p{person}"]
+    assert len(right) >= 9
 
 
 def test_reproduce_writes_tables_and_plots(kcnrc, orl_folder, tmp_path):
     output = kcnrc("reproduce", "--orl", orl_folder, "--splits", "1", "--out", tmp_path / "out").stdout
     rows = list(csv.DictReader((tmp_path / "out/orl.csv").read_text().splitlines()))
     assert {row["method"] for row in rows} == {"CRC", "CNRC", "KCRC", "KSRC", "CNRC_KLFDA", "KCNRC"}
-    assert min(float(row["rate"]) for row in rows if row["method"] == "KCNRC") > 85
-    assert "CNRC_KLFDA" in output
+    rates = {(row["method"], int(row["dimensions"])): float(row["rate"]) for row in rows if row["features"] == "pca"}
+    table = {method: float(rate) for method, rate in re.findall(r"pca +│ (\w+) +│ ([\d.]+)", output)}
+    # 65 training images span 64 dimensions when centred.
+    assert table == {row["method"]: rates[row["method"], 64] for row in rows}
+    assert all(88 < rate < 100 for rate in table.values())  # 100 means that it was tested on its training images.
+    assert min(rates["KCNRC", 10], rates["CNRC_KLFDA", 10]) > rates["CRC", 10] + 5
+    (classic,) = (float(row["rate"]) for row in rows if row["features"] == "classic")
+    assert classic > table["KCNRC"]
     assert (tmp_path / "out/orl.png").read_bytes().startswith(b"\x89PNG")
 
 

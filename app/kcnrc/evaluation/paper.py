@@ -61,14 +61,17 @@ class Experiment:
     def run_split(self, number: int) -> list[Trial]:
         warnings.simplefilter("ignore", ConvergenceWarning)  # The search passes through hopeless settings.
         train, test = self.split(number)
-        labels, sizes = self.people[train], self.protocol.dimensions
+        labels = self.people[train]
 
         def trial(method: str, features: str, tuned: Tuned, rows: Floats) -> Trial:
             fitted = clone(METHODS[method]).set_params(**tuned.parameters).fit(rows[train], labels)
             rate = 100 * fitted.score(rows[test], self.people[test])
             return Trial(number, features, rows.shape[1], method, rate, tuned)
 
-        views = pca_views(self.pixels, train, sizes[-1])
+        views = pca_views(self.pixels, train, self.protocol.dimensions[-1])
+        # A small set has fewer axes, and one fewer when centred. All methods must be compared at the same number.
+        axes = min(view.shape[1] for view in views.values())
+        sizes = sorted({min(size, axes) for size in self.protocol.dimensions})
         folds = make_folds(labels, lambda rows: pca_views(self.pixels[train], rows, sizes[-1]))
         trials = []
         for method in self.methods:
@@ -86,7 +89,7 @@ class Experiment:
 
 
 def pca_views(pixels: Floats, train: Ints, dimensions: int) -> dict[str, Floats]:
-    """The paper says only "PCA", so the search chooses among its usual readings."""
+    """Projects the pixels by three usual variants of PCA. The paper names none, so the search chooses."""
     unit = unit_rows(pixels)
     views = {"centred": _centred(pixels, train), "unit, centred": _centred(unit, train), "unit": unit}
     return {name: rows @ principal_axes(rows[train], dimensions) for name, rows in views.items()}
