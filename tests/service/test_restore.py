@@ -74,7 +74,7 @@ def everyone(settings):
         cipher = secret.unlock(settings, database)
         with database.read() as connection:
             default = galleries.find(connection, "default")
-            return {one.id: one for one in people.walk(connection, cipher, default.key)}
+            return {one.id: one for one in people.walk(connection, cipher, default.row_id)}
 
 
 def run(settings, statement):
@@ -88,7 +88,7 @@ def assert_nothing_came_back(settings):
     assert found.keys() - {"newcomer"} == set(NAMES) - {"leaver"}
     assert (found["barred"].active, found["bystander"].active) == (False, True)
     assert (found["shortened"].groups, found["shortened"].valid_until.year) == (["hall"], 2900)
-    assert len(run(settings, select(tables.faces).where(tables.faces.c.person == found["trimmed"].key))) == 1
+    assert len(run(settings, select(tables.faces).where(tables.faces.c.person == found["trimmed"].row_id))) == 1
     assert run(settings, select(tables.galleries.c.id)) == [("default",)]
     assert run(settings, select(tables.keys.c.name).where(tables.keys.c.revoked_at.is_(None))) == [("admin",)]
     assert run(settings, select(tables.webhooks)) == run(settings, select(tables.models)) == []
@@ -122,7 +122,7 @@ def test_later_removals_and_events_are_kept(tmp_path, database_settings):
         server.api.enroll("next", face(20))
         after = checked(server.api.get("/v1/events"))["items"]
     assert {(one["id"], one["sequence"]) for one in before} < {(one["id"], one["sequence"]) for one in after}
-    assert everyone(settings)["next"].key > max(one["person_ref"] or 0 for one in before)
+    assert everyone(settings)["next"].row_id > max(one["person_ref"] or 0 for one in before)
 
 
 @pytest.mark.parametrize("purged", [False, True])
@@ -143,7 +143,7 @@ def test_a_newer_backup_brings_its_newer_people(site):
 
 
 def test_rows_that_vanished_without_an_event_come_back(site):
-    run(site, delete(tables.people).where(tables.people.c.key == everyone(site)["bystander"].key))
+    run(site, delete(tables.people).where(tables.people.c.key == everyone(site)["bystander"].row_id))
     restore(site)
     assert_nothing_came_back(site)
 

@@ -50,23 +50,23 @@ def test_a_failed_write_leaves_nothing(database):
 
 
 @given(st.binary(), st.integers(0, 1000))
-def test_sealed_values_open_only_unchanged_and_in_their_place(plain, place):
+def test_encrypted_values_open_only_unchanged_and_in_their_place(plain, place):
     cipher = Cipher(b"d" * 32, b"k" * 32)
-    sealed = cipher.encrypt(plain, b"here")
-    assert cipher.decrypt(sealed, b"here") == plain
-    altered = bytearray(sealed)
-    altered[place % len(sealed)] ^= 1
-    for data, context in ((sealed, b"there"), (bytes(altered), b"here")):
+    encrypted = cipher.encrypt(plain, b"here")
+    assert cipher.decrypt(encrypted, b"here") == plain
+    altered = bytearray(encrypted)
+    altered[place % len(encrypted)] ^= 1
+    for data, context in ((encrypted, b"there"), (bytes(altered), b"here")):
         with pytest.raises(Damaged):
             cipher.decrypt(data, context)
 
 
-def test_a_rotation_knows_every_sealed_column():
+def test_a_rotation_knows_every_encrypted_column():
     binary = {
         column
         for table in tables.metadata.tables.values()
         for column in table.c
         if isinstance(column.type, LargeBinary)
     }
-    sealed = {column for column in binary if "digest" not in column.name and column.table is not tables.keyring}
-    assert sealed == {column for column, _, _ in ENCRYPTED}
+    encrypted = {column for column in binary if "digest" not in column.name and column.table is not tables.keyring}
+    assert encrypted == {column for column, _, _ in ENCRYPTED}

@@ -28,7 +28,7 @@ class StrictHttp(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        """The parser gives no positions, so it gets pieces that cannot pass the limit, cut where a head may end."""
+        """Feeds the parser pieces that fit the limit and end where a head may, as it reports no positions."""
         if self.cycle is None or self.cycle.response_complete:
             self._await_head()
         start, data = len(self._last_bytes), self._last_bytes + data  # A blank line may span two reads.
@@ -67,7 +67,7 @@ class StrictHttp(HttpToolsProtocol):
             self._await_head()
 
     def _refuse_head(self) -> None:
-        """A 400 is sent only where it cannot be taken for the answer to another request."""
+        """Closes the connection, with a 400 unless that could be taken for the answer to another request."""
         if self._in_body and (self.pipeline or self.cycle.response_started):
             self.transport.close()
         elif not self._in_body and self.cycle and not self.cycle.response_complete:

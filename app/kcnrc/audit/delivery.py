@@ -43,7 +43,7 @@ class _Failure:
 
     @property
     def pauses_webhook(self) -> bool:
-        """With any other status, `Retry-After` is about the one event."""
+        """Whether `Retry-After` holds for the whole webhook, and not only for the one event."""
         return bool(self.retry_after) and self.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
     @property
@@ -69,7 +69,8 @@ def deliver(store: Store, webhook_id: str) -> None:
             return
         webhooks.queue_new_events(connection, webhook)
         claimed = {} if webhook.paused_until else webhooks.claim(connection, webhook.row_id, _BATCH, _LEASE)
-        batch = readable(connection, store.cipher, events.oldest_first(connection, Selection(keys=list(claimed)), None))
+        rows = events.oldest_first(connection, Selection(sequences=list(claimed)), None)
+        batch = readable(connection, store.cipher, rows)
     if not batch:
         return
     batch.sort(key=lambda event: claimed[event.sequence])  # Events that failed before hold up no new one.
@@ -128,7 +129,7 @@ def _record(
 
 
 async def _send(webhook: WebhookRow, batch: list[Event]) -> dict[int, _Failure | None]:
-    """The outcomes of the events that were tried, by their sequence."""
+    """Posts events until the batch must end, and returns the outcomes by sequence."""
     outcomes: dict[int, _Failure | None] = {}
     # httpx times each read alone, so a receiver that trickles its reply could hold a delivery for ever.
     async with httpx.AsyncClient(timeout=None, trust_env=webhook.url.startswith("https")) as client:

@@ -35,7 +35,7 @@ class EventLog:
             self._waiting[event.id] = event
 
     def record_now(self, event: EventRow) -> None:
-        """Returns only once the event is committed."""
+        """Commits the event, with any others that are waiting."""
         with self._queue_lock:
             self._waiting[event.id] = event
         with self._flushing:
@@ -69,7 +69,7 @@ class EventLog:
             raise Unavailable(*failure)
 
     def _trial_write(self) -> None:
-        """Stores and deletes an event larger than a decision's, under a key that uses up no sequence number."""
+        """Stores and deletes an event larger than a decision's, under a row id that uses up no sequence number."""
         trial = EventRow("trial", detail={"filler": secrets.token_hex(2048)})
         with self._write() as connection:
             connection.execute(insert(tables.events).values(key=-1, **vars(trial)))

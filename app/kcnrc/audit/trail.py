@@ -44,9 +44,8 @@ class Trail:
         """The next batch, oldest first, and where the one after it begins. Raises once the key is revoked."""
         with self._database.snapshot() as connection:
             confirm(connection, self._key)
-            found = readable(
-                connection, self._cipher, events.oldest_first(connection, self._selection, BATCH, sequence)
-            )
+            rows = events.oldest_first(connection, self._selection, BATCH, sequence)
+            found = readable(connection, self._cipher, rows)
             return found, found[-1].sequence if len(found) == BATCH else events.newest_sequence(connection)
 
     def newest_sequence(self) -> int:

@@ -4,7 +4,7 @@ import { action, badge, button, commaList, empty, field, fill, h, notice, pictur
 const DATES = { valid_from: "Valid from", valid_until: "Valid until", retain_until: "Erase on" };
 const pathOf = (person) => `people/${encodeURIComponent(person.id)}`;
 
-function standing(person) {
+function accessBadge(person) {
   const now = new Date();
   if (!person.active) return badge("bad", "Suspended");
   if (person.valid_until && new Date(person.valid_until) <= now) return badge("bad", "Expired");
@@ -31,8 +31,8 @@ export async function peoplePage(page, signal) {
     shown = cursor ? [...shown, ...items] : items;
     const open = (person) => button(person.id, status, () => { showPerson(dialog, person); dialog.showModal(); }, ".link");
     fill(list,
-      total ? table(["Id", "Name", "Groups", "Faces", "Standing"],
-        shown.map((person) => [open(person), person.name, person.groups.join(", "), person.faces.length, standing(person)]))
+      total ? table(["Id", "Name", "Groups", "Faces", "Access"],
+        shown.map((person) => [open(person), person.name, person.groups.join(", "), person.faces.length, accessBadge(person)]))
         : empty(text ? "Nobody has that in their id or name." : ["Nobody is enrolled yet. ", h("a", { href: "#enrol" }, "Enrol someone")]),
       total > 0 && h("div.row", {}, h("p.quiet", {}, `${shown.length} of ${total}`), next && button("Show more", status, () => load(next), ".link")));
   }
@@ -70,7 +70,7 @@ function showPerson(dialog, person, message) {
   }
 
   fill(dialog, h("form.card", { onsubmit: action(status, save) },
-    h("div.row", {}, h("h2", {}, person.id), standing(person), button("Close", status, () => dialog.close(), ".link")),
+    h("div.row", {}, h("h2", {}, person.id), accessBadge(person), button("Close", status, () => dialog.close(), ".link")),
     h("div.faces", {}, person.faces.map(face)),
     h("div.row", {},
       field("Name", { name: "name", value: person.name, readOnly }),

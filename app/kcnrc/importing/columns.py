@@ -1,11 +1,11 @@
-"""What each column of a roster means."""
+"""What each column of a roster means, and the words in its status columns."""
 
 import re
 import unicodedata
 from collections.abc import Collection
 
 from kcnrc.errors import InvalidInput
-from kcnrc.importing.statuses import STATUS_COLUMNS, says_gone
+from kcnrc.schemas.spelling import as_seen
 
 # Headings count without their case, spaces and punctuation.
 _HEADINGS = {
@@ -26,6 +26,12 @@ _HEADINGS = {
     "inactive": "inactive isinactive terminated isterminated suspended issuspended leaver isleaver",
     "consent": "consent",
 }
+_PRESENT = "active|employed|current|enabled"
+_GONE = (
+    "inactive|not active|terminated|left|leaver|resigned|retired|dismissed|separated|former|deceased|offboarded|"
+    "suspended|disabled|deactivated|blocked|revoked|expired"
+)
+STATUS_COLUMNS = ("active", "status", "inactive")
 END_COLUMNS = ("valid_until", "last_day")
 DATE_COLUMNS = ("valid_from", *END_COLUMNS, "retain_until")
 _ALL_COUNT = ("valid_from", *END_COLUMNS, *STATUS_COLUMNS)  # Of other kinds, the earliest in _HEADINGS wins.
@@ -64,13 +70,29 @@ def header_score(cells: list[str]) -> int:
 
 def check_is_metadata(source: str, heading: str, cells: list[str]) -> None:
     """Stops at an unknown column that may name leavers, as keeping it as metadata would admit them."""
-    if _looks_like_status_or_end(heading) or any(map(says_gone, cells)):
+    if _looks_like_status_or_end(heading) or any(_is(_GONE, cell) for cell in cells):
         name = f"the column {heading!r}" if heading else "a column without a heading"
         raise InvalidInput(
             "unclear_column",
             f"{source}: {name} looks like a status or an end date, so nothing was imported. If it is one, "
             f"name it `status`, `active`, `last_day` or `valid_until`. If not, add --metadata-column {heading!r}.",
         )
+
+
+def has_access(kind: str, text: str) -> bool:
+    """Reads a cell of one of the STATUS_COLUMNS."""
+    if _is(f"{_PRESENT}|{_GONE}", text):
+        return _is(_PRESENT, text)
+    # Under "Status", T may stand for terminated, and 1 for anything.
+    yes, no = ("yes|true", "no|false") if kind == "status" else ("yes|true|y|t|on|1", "no|false|n|f|off|0")
+    if _is(f"{yes}|{no}", text):
+        return _is(yes, text) != (kind == "inactive")
+    raise ValueError(f"{text!r} is not a known status; write active or inactive")
+
+
+def _is(words: str, text: str) -> bool:
+    tidy = unicodedata.normalize("NFKC", text if text.isascii() else as_seen(text)).casefold().rstrip(".")
+    return bool(re.fullmatch(words, " ".join(tidy.split())))
 
 
 def _looks_like_status_or_end(heading: str) -> bool:

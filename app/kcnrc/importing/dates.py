@@ -44,7 +44,7 @@ class DateReader:
     shown_order: DateOrder | None = None
 
     def __call__(self, text: str, where: str) -> datetime:
-        """A ValueError spoils one row. An InvalidInput concerns the whole file, and an option cures it."""
+        """Parses a date. A ValueError spoils one row; an InvalidInput stops the import until an option is given."""
         if not (parts := _parts(text)):
             raise ValueError(f"{text!r} is not a whole date in a known form; write 2027-03-31 or 2027-03-31 18:00")
         try:
@@ -111,7 +111,7 @@ def _time(parts: Parts) -> time:
 
 
 def _offset(parts: Parts) -> tzinfo | None:
-    """UTC+1 is an hour ahead of UTC, as people mean it, and not behind, as POSIX does."""
+    """The stated offset. UTC+1 is an hour ahead of UTC, as people mean it, and not behind, as in POSIX."""
     if "sign" not in parts and "utc" not in parts:
         return None
     ahead = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))

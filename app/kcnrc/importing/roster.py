@@ -47,9 +47,12 @@ class Roster:
     def entry(self, person_id: str, line: int | None = None) -> Entry:
         return self.entries.setdefault(person_id, Entry(person_id, line=line))
 
+    def refuse(self, person_id: str, photo: Path | str, line: int | None, reason: str, detail: str) -> None:
+        self.refusals.append(Refusal(person_id, str(photo), line, reason, detail))
+
 
 def read_folder(folder: Path) -> Roster:
-    """`<person>/<photo>` or `<person>.jpg`, or both."""
+    """Reads a folder of `<person>/<photo>`, `<person>.jpg` or both."""
     roster = Roster()
     for item in sorted(folder.iterdir()):
         person_id = item.name if item.is_dir() else item.stem
@@ -58,15 +61,11 @@ def read_folder(folder: Path) -> Roster:
             if path.is_dir() or any(is_hidden(part) or part.lower() in _SYSTEM_FILES for part in parts):
                 continue
             if len(parts) > 2:  # Probably <department>/<person>/<photo>, which must not become one person.
-                roster.refusals.append(
-                    Refusal(person_id, str(path), None, "too_deep", "Photos go in <person>/<photo>.")
-                )
+                roster.refuse(person_id, path, None, "too_deep", "Photos go in <person>/<photo>.")
             elif is_photo(path):
                 roster.entry(person_id).photos[path] = None
             else:
-                roster.refusals.append(
-                    Refusal(person_id, str(path), None, "not_a_photo", "Its ending is no image format's.")
-                )
+                roster.refuse(person_id, path, None, "not_a_photo", "Its ending is no image format's.")
     if not roster.entries:
         raise InvalidInput("bad_folder", f"{folder} holds no photos as <person>/<photo> or <person>.jpg.")
     return roster

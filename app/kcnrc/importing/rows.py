@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from kcnrc.errors import InvalidInput
-from kcnrc.importing.columns import DATE_COLUMNS, END_COLUMNS, check_is_metadata, kinds_of, plain
+from kcnrc.importing import columns
+from kcnrc.importing.columns import DATE_COLUMNS, END_COLUMNS, STATUS_COLUMNS, kinds_of, plain
 from kcnrc.importing.dates import DateOrder, DateReader, order_shown_by
-from kcnrc.importing.roster import MAY_KEEP_ACCESS, AccessLimits, Entry, Refusal, Roster
-from kcnrc.importing.statuses import STATUS_COLUMNS, has_access
+from kcnrc.importing.roster import MAY_KEEP_ACCESS, AccessLimits, Entry, Roster
 from kcnrc.schemas.common import validated
 from kcnrc.schemas.people import EnrolFields
 from kcnrc.schemas.spelling import as_seen
@@ -61,7 +61,7 @@ def roster_of(
     order: DateOrder | None,
     metadata_columns: Collection[str] = (),
 ) -> Roster:
-    """`path` names the table in messages, and photos are relative to it."""
+    """Builds the roster. `path` names the table in messages, and photos are relative to it."""
     rows = [
         replace(row, cells=row.cells + [""] * (len(headings) - len(row.cells)))
         for row in rows
@@ -87,11 +87,11 @@ def roster_of(
                 entry.photos |= {path.parent / reading.photo.replace("\\", "/"): row.line} if reading.photo else {}
                 continue
         reason = MAY_KEEP_ACCESS if reading.may_keep_access else "bad_row"
-        roster.refusals.append(Refusal(reading.person_id, reading.photo, row.line, reason, "; ".join(reading.faults)))
+        roster.refuse(reading.person_id, reading.photo, row.line, reason, "; ".join(reading.faults))
         spoilt.add(reading.person_id)
     for person_id in sorted(spoilt & roster.entries.keys()):  # The bad row may be the one with their end date.
         for file, line in roster.entries.pop(person_id).photos.items():
-            roster.refusals.append(Refusal(person_id, str(file), line, "bad_row", "Another row with this id is wrong."))
+            roster.refuse(person_id, file, line, "bad_row", "Another row with this id is wrong.")
     return roster
 
 
@@ -107,7 +107,7 @@ def _checked_kinds(
     aligned = [row for row in rows if not _misalignment(row, headings)]
     for place, heading in enumerate(headings):
         if place not in kinds and plain(heading) not in exempt:
-            check_is_metadata(str(path), heading, [cell_text(row.cells[place]) for row in aligned])
+            columns.check_is_metadata(str(path), heading, [cell_text(row.cells[place]) for row in aligned])
     return kinds
 
 
@@ -145,7 +145,7 @@ def _read(row: Row, headings: list[str], kinds: dict[int, str], read_date: DateR
 def _field_from(kind: str, text: str, read_date: DateReader, where: str) -> dict[str, Any]:
     if kind in STATUS_COLUMNS:
         # That HR still employs someone is no reason to lift a suspension; only an `active` column does that.
-        active = has_access(kind, text)
+        active = columns.has_access(kind, text)
         return {"active": active} if kind == "active" or not active else {}
     if kind == "last_day":
         return {"valid_until": _end_of(read_date(text, where))}
@@ -157,7 +157,7 @@ def _field_from(kind: str, text: str, read_date: DateReader, where: str) -> dict
 
 
 def _end_of(last_day: datetime) -> datetime:
-    """Spreadsheets add 00:00 to a bare date, so that too means the whole day."""
+    """When access ends. Spreadsheets add 00:00 to a bare date, so that too means the whole day."""
     return last_day + timedelta(days=last_day.time() == time.min and last_day.year < 9999)
 
 

@@ -39,10 +39,8 @@ def _text(path: Path, encoding: str | None) -> str:
     try:
         return data.decode(encoding or json.detect_encoding(data))  # Which goes by the byte order mark.
     except (UnicodeError, LookupError):
-        detail = (
-            f'{path} is not {encoding or "UTF-8"} text. Save it as "CSV UTF-8", or name its --encoding, such as cp1252.'
-        )
-        raise InvalidInput("bad_csv", detail) from None
+        cure = 'Save it as "CSV UTF-8", or name its --encoding, such as cp1252.'
+        raise InvalidInput("bad_csv", f"{path} is not {encoding or 'UTF-8'} text. {cure}") from None
 
 
 def _header_and_rows(path: Path, text: str) -> tuple[list[str], list[Row]]:
@@ -70,9 +68,8 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for cells in reader:
         if any(map(cell_text, cells)):
-            runs_on = re.search("[\r\n]", "".join(cells)) and _has_open_quote(
-                lines[start : reader.line_num], cells, separator
-            )
+            own_lines = lines[start : reader.line_num]
+            runs_on = re.search("[\r\n]", "".join(cells)) and _has_open_quote(own_lines, cells, separator)
             fault = "a quote is left open, so that later rows have run into this one" if runs_on else None
             yield Row(start + 1, cells, fault)
         start = reader.line_num

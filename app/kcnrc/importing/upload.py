@@ -22,7 +22,7 @@ class Tally:
 
 
 def upload(client: Client, entry: Entry, options: dict[str, Any]) -> Tally:
-    """Raises only for what would befall everyone, such as a bad key or a service that is down."""
+    """Enrols one person. Raises only for what would stop everyone, such as a bad key or a service that is down."""
     tally = Tally()
 
     def refuse(photo: Path, reason: str, detail: str) -> None:
@@ -51,13 +51,12 @@ def upload(client: Client, entry: Entry, options: dict[str, Any]) -> Tally:
     for batch in batches():
         photos = list(batch)
         try:
-            enrolled = client.enroll(entry.person_id, *batch.values(), **_fields_to_send(client, entry), **options)
+            stored = stored_person(client, entry.person_id) if "metadata" in entry.fields else None
+            enrolled = client.enroll(entry.person_id, *batch.values(), **fields_over(stored, entry), **options)
         except (InvalidInput, Conflict, TooLarge, Forbidden) as error:
-            rejected = error.extra.get("rejected", [])
             detail = error.detail + (f" It matches {error.extra['matches']!r}." if "matches" in error.extra else "")
-            rejected = rejected or [
-                {"index": index, "reason": error.code, "detail": detail} for index in range(len(photos))
-            ]
+            fault = {"reason": error.code, "detail": detail}
+            rejected: Any = error.extra.get("rejected") or [{"index": index, **fault} for index in range(len(photos))]
         else:
             tally.added += sum(face.new for face in enrolled.faces)
             tally.already_there += sum(not face.new for face in enrolled.faces)
@@ -81,7 +80,3 @@ def fields_over(person: Person | None, entry: Entry) -> dict[str, Any]:
     if person and "metadata" in entry.fields:
         return entry.fields | {"metadata": person.metadata | entry.fields["metadata"]}
     return entry.fields
-
-
-def _fields_to_send(client: Client, entry: Entry) -> dict[str, Any]:
-    return fields_over(stored_person(client, entry.person_id) if "metadata" in entry.fields else None, entry)

@@ -26,7 +26,7 @@ def usable_cores(cgroup: Path = _CGROUP) -> int:
 
 
 def lower_thread_priority() -> None:
-    """Lowers this thread's priority for good. Only Linux has a priority for each thread."""
+    """Lowers this thread's priority permanently. Only Linux has a priority for each thread."""
     if sys.platform == "linux":
         os.nice(10)
 
@@ -54,7 +54,7 @@ class Activity:
 
     @contextmanager
     def in_background(self) -> Iterator[None]:
-        """For long work in Python, which then hands the interpreter to a waiting door almost at once."""
+        """Makes long work in Python hand the interpreter to a waiting request almost at once."""
         sys.setswitchinterval(_PROMPT_SWITCH_S)
         try:
             with self.working():

@@ -24,7 +24,7 @@ _WRONG_SECRET = (
 
 
 def back_up(settings: Settings, path: Path) -> None:
-    """One consistent moment, while the service runs. The file appears whole or not at all."""
+    """Writes a consistent backup, atomically. The service may be running."""
     if path.exists():
         raise Conflict("file_exists", f"{path} exists already; name a new file.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -37,7 +37,7 @@ def back_up(settings: Settings, path: Path) -> None:
 def restore(
     settings: Settings, path: Path, tell: Callable[[str], None], agree: Callable[[], bool], old_secrets: Sequence[str]
 ) -> None:
-    """Over existing data, `agree` is asked once `tell` has been given what will happen."""
+    """Restores a backup. Over existing data, it gives `tell` what will happen, and then asks `agree`."""
     url, folder = opening.database_url(settings), settings.data_dir
     opening.make_data_folder(folder)
     with backup_file.opened(path, folder) as backup, closing(Database(url)) as database:
@@ -48,7 +48,7 @@ def restore(
             raise Unavailable("wrong_secret", _WRONG_SECRET.format(folder=folder))
         running = _refusal_unless_alone(database)
         with salvage.opened(database, folder) as live:
-            last_keys, carried = live.last_keys, None
+            last_row_ids, carried = live.last_row_ids, None
             if not live.is_empty():
                 live_cipher = None
                 with live.tolerating_damage():
@@ -77,13 +77,13 @@ def restore(
         else:
             database.require_alone()
             with database.write() as target:
-                if copying.last_keys(target) != last_keys:
+                if copying.last_row_ids(target) != last_row_ids:
                     raise Conflict("data_changed", "The data changed meanwhile; run the restore again.")
                 copying.replace_all(backup, target)
 
 
 def rotate_secret(settings: Settings) -> Path | None:
-    """Returns the file that keeps the old secret, unless the secret comes from the environment."""
+    """Encrypts all data under a new secret. Returns the file that keeps the old one, if there is one."""
     with closing(open_database(settings, create=False)) as database:
         database.require_alone()
         old = secret.unlock(settings, database)
@@ -97,7 +97,7 @@ def rotate_secret(settings: Settings) -> Path | None:
 
 
 def _refusal_unless_alone(database: Database) -> Conflict | None:
-    """Not raised at once, so that what a restore would do can be seen while the service runs."""
+    """The error to raise later if the database is in use, so that a restore can be previewed meanwhile."""
     try:
         database.require_alone()
     except Conflict as refusal:
@@ -106,7 +106,7 @@ def _refusal_unless_alone(database: Database) -> Conflict | None:
 
 
 def _replace_file(database: Database, file: Path, source: Connection) -> None:
-    """With a new file, as the old one may be damaged anywhere."""
+    """Replaces the SQLite file with a new one, as the old one may be damaged anywhere."""
     with backup_file.built_from(source, file.parent) as new:
         database.disconnect()  # Which moves the log's changes into the old file, in case the rest fails.
         for suffix in ("-wal", "-shm", "-journal"):  # SQLite would apply them to the new one.

@@ -12,15 +12,15 @@ from kcnrc.errors import InvalidInput
 from kcnrc.store import copying
 from kcnrc.store.cipher import is_initialised
 from kcnrc.store.database import is_migrated, upgrade
+from kcnrc.store.scratch import working_copy
 from kcnrc.store.tables import UtcDateTime
-from kcnrc.store.working_copy import working_copy
 
 _ABOUT = Table("backup", MetaData(), Column("made_at", UtcDateTime, nullable=False))
 
 
 @contextmanager
 def built_from(source: Connection, folder: Path, made_at: datetime | None = None) -> Iterator[BinaryIO]:
-    """A working file with all of `source`. Without `made_at` it is a plain database."""
+    """Copies `source` into a temporary file: a backup, or without `made_at` a plain database."""
     with working_copy(folder) as (target, file):
         target.exec_driver_sql("BEGIN")
         upgrade(target)
@@ -34,7 +34,7 @@ def built_from(source: Connection, folder: Path, made_at: datetime | None = None
 
 @contextmanager
 def opened(path: Path, folder: Path) -> Iterator[Connection]:
-    """A migrated working copy in `folder`. The backup stays as it was."""
+    """Opens a migrated, temporary copy of a backup in `folder`."""
     not_a_backup = InvalidInput("bad_backup", f"{path} is not a whole backup made by `kcnrc backup`.")
     with ExitStack() as stack:
         try:
@@ -52,5 +52,5 @@ def opened(path: Path, folder: Path) -> Iterator[Connection]:
 
 
 def made_at(backup: Connection) -> datetime | None:
-    """None for a backup of the first release."""
+    """When the backup was made. The first release did not record it."""
     return backup.scalar(select(_ABOUT.c.made_at)) if inspect(backup).has_table(_ABOUT.name) else None

@@ -1,26 +1,31 @@
 """Amends a working copy of a backup with what has happened since, by the rules in `restore_rules`."""
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import groupby, islice
+from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
-from kcnrc.store import copying, faces, galleries, later_events, people, switching, tables
+from kcnrc.store import copying, faces, galleries, people, switching, tables
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.later_events import LaterEvents
-from kcnrc.store.restore_rules import DELETED, RULES, Rule
+from kcnrc.store.events import newest_sequence, stored_ids
+from kcnrc.store.restore_rules import DELETED, RULES, Rule, told_by
 from kcnrc.store.salvage import Row, Salvage
 
-# With its key, one of these tells a row from another that got the same key on another host.
+# These tell apart two rows that got the same row id on different hosts.
 _IDENTITY = ("id", "id_digest", "created_at")
 _ALSO_READ = ("gallery", "name", "profile")
+_BATCH = 500
+_EVENTS = tables.events
 
 
 @dataclass
 class Carried:
-    """Rows are the backup's, and each dict is by table."""
+    """What a restore keeps and loses, by table. Rows are the backup's."""
 
     other_installation: bool = False
     deleted: dict[str, list[Row]] = field(default_factory=dict)
@@ -31,8 +36,19 @@ class Carried:
     dropped: dict[str, list[list[int]]] = field(default_factory=dict)  # For the next restore; see `LaterEvents`.
 
 
+@dataclass
+class LaterEvents:
+    count: int = 0
+    complete: bool = False  # Every event since the backup was read, so a deletion without one is damage.
+    told: dict[str, dict[Any, Row]] = field(default_factory=lambda: defaultdict(dict))  # By table, then by row.
+    deleted_galleries: set[str] = field(default_factory=set)
+    galleries_without_crops: set[str] = field(default_factory=set)
+    # Ranges of row ids, by table, that the last restore dropped as too new. Those rows were not deleted.
+    dropped_before: dict[str, list[list[int]]] = field(default_factory=dict)
+
+
 def carry_across(backup: Connection, live: Salvage, cipher: Cipher, live_cipher: Cipher | None) -> Carried:
-    carried, last = Carried(), copying.last_keys(backup)
+    carried, last = Carried(), copying.last_row_ids(backup)
     today = {
         rule.table.name: {row["key"]: row for row in live.rows(rule.table, _names(rule), last.get(rule.table.name, 0))}
         for rule in RULES
@@ -52,9 +68,9 @@ def carry_across(backup: Connection, live: Salvage, cipher: Cipher, live_cipher:
     if carried.other_installation:
         carried.newer = {name: len(rows) for name, rows in today.items()}
         carried.newer["events"] = sum(1 for _ in live.rows(tables.events, [], 0))
-        copying.continue_numbering(backup, live.used_keys())
+        copying.continue_numbering(backup, live.used_row_ids())
     else:
-        events = later_events.copy_into(backup, live, other_people)
+        events = _copy_later_events(backup, live, other_people)
         for rule in RULES:
             name = rule.table.name
             _note_newer(rule, backup, today[name].keys() - same[name].keys(), events, carried)
@@ -64,8 +80,53 @@ def carry_across(backup: Connection, live: Salvage, cipher: Cipher, live_cipher:
         _finish_deletions(backup, same, events, carried)
         carried.events = events.count
     _carry_revoked_keys(backup, live, last.get("keys", 0), related=not carried.other_installation)
-    carried.unreadable = {name: len(keys) for name, keys in live.unreadable.items() if keys}
+    carried.unreadable = {name: len(row_ids) for name, row_ids in live.unreadable.items() if row_ids}
     return carried
+
+
+def _copy_later_events(backup: Connection, live: Salvage, other_people: Collection[int]) -> LaterEvents:
+    """Copies the events that the backup lacks. The row ids in `other_people` mean someone else there."""
+    later, newest = LaterEvents(), newest_sequence(backup)
+    oldest_time = backup.scalar(select(func.min(_EVENTS.c.time)))
+    gallery_row_ids = {row.id: row.row_id for row in galleries.every(backup)}
+    rows, unbroken_to = live.rows(_EVENTS, _EVENTS.c.keys(), newest), None
+    clashing: list[Row] = []  # The backup has other events under their numbers.
+    while batch := list(islice(rows, _BATCH)):
+        shared = stored_ids(backup, [event["id"] for event in batch])
+        taken = set(backup.scalars(select(_EVENTS.c.key).where(_EVENTS.c.key.in_([event["key"] for event in batch]))))
+        new: list[Row] = []
+        for event in batch:
+            if (event["key"] == newest and event["id"] in shared) or event["key"] - 1 == unbroken_to:
+                unbroken_to = event["key"]
+            if event["type"] == "backup.restored" and "dropped" in (event["detail"] or {}):
+                later.dropped_before = event["detail"]["dropped"]
+            if event["id"] in shared or (oldest_time and event["time"] < oldest_time):
+                continue
+            shared.add(event["id"])
+            if event["person"] in other_people:
+                event["person"] = None
+            with suppress(LookupError, TypeError, ValueError, AttributeError):  # Its detail is garbled.
+                _note_event(later, event, gallery_row_ids.get(event["gallery"]))
+            (clashing if event["key"] in taken else new).append(event)
+            later.count += 1
+        if new:
+            backup.execute(insert(_EVENTS), new)
+    copying.continue_numbering(backup, live.used_row_ids())
+    for event in clashing:
+        backup.execute(insert(_EVENTS), {name: value for name, value in event.items() if name != "key"})
+    later.complete = live.last_row_ids is not None and unbroken_to == live.last_row_ids.get(_EVENTS.name, 0)
+    return later
+
+
+def _note_event(later: LaterEvents, event: Row, gallery_row_id: int | None) -> None:
+    for table, name, values in told_by(event, gallery_row_id):
+        told = later.told[table.name]
+        if told.get(name) is not DELETED:
+            told[name] = values if values is DELETED else told.get(name, {}) | values
+    if event["type"] == "gallery.deleted":
+        later.deleted_galleries.add(event["gallery"])
+    if event["type"] == "gallery.updated" and event["detail"].get("store_crops") is False:
+        later.galleries_without_crops.add(event["gallery"])
 
 
 def _rows(backup: Connection, rule: Rule) -> list[Row]:
@@ -75,7 +136,7 @@ def _rows(backup: Connection, rule: Rule) -> list[Row]:
 def _note_newer(rule: Rule, backup: Connection, newer: set[int], events: LaterEvents, carried: Carried) -> None:
     name, restored = rule.table.name, set(backup.scalars(select(rule.table.c.key)))
     carried.newer[name] = len(newer)
-    if dropped := newer | (_keys_in(events.dropped_before.get(name, [])) - restored):
+    if dropped := newer | (_row_ids_in(events.dropped_before.get(name, [])) - restored):
         carried.dropped[name] = _ranges(dropped)
 
 
@@ -89,18 +150,18 @@ def _apply(
     table, told = rule.table, events.told[rule.table.name]
     deleted, changed = carried.deleted.setdefault(table.name, []), carried.changed.setdefault(table.name, [])
     # Where events are missing, a row counts as deleted if the live database once had it, and plainly has it no more.
-    last_key = float("inf") if live.last_keys is None else live.last_keys.get(table.name, 0)
-    dropped = _keys_in(events.dropped_before.get(table.name, []))
+    last_row_id = float("inf") if live.last_row_ids is None else live.last_row_ids.get(table.name, 0)
+    dropped = _row_ids_in(events.dropped_before.get(table.name, []))
     for row in _rows(backup, rule):
-        key = row["key"]
-        later = today.get(key) or told.get(row[rule.named_by])
-        vanished = key not in today and rule.deletable and not events.complete and key <= last_key
-        if later is DELETED or (vanished and key not in dropped and live.lacks(table, row)):
+        row_id = row["key"]
+        later = today.get(row_id) or told.get(row[rule.named_by])
+        vanished = row_id not in today and rule.deletable and not events.complete and row_id <= last_row_id
+        if later is DELETED or (vanished and row_id not in dropped and live.lacks(table, row)):
             deleted.append(row)
-            backup.execute(delete(table).where(table.c.key == key))
+            backup.execute(delete(table).where(table.c.key == row_id))
         elif later and (kept := _merged(rule, row, later, live)):
             changed.append((row, kept))
-            backup.execute(update(table).where(table.c.key == key).values(kept))
+            backup.execute(update(table).where(table.c.key == row_id).values(kept))
 
 
 def _merged(rule: Rule, row: Row, later: Row, live: Salvage) -> Row:
@@ -116,26 +177,23 @@ def _merged(rule: Rule, row: Row, later: Row, live: Salvage) -> Row:
 
 
 def _carry_profiles(backup: Connection, today: dict[int, Row], cipher: Cipher, live_cipher: Cipher | None) -> None:
-    """A name or metadata that was removed stays so, and consent stays as it was last recorded."""
+    """Keeps later removals of a name or metadata, and the latest consent."""
     if live_cipher is None:
         return
-    for key, digest, profile in backup.execute(select(*tables.people.c["key", "id_digest", "profile"])).all():
-        if (row := today.get(key)) and row["profile"] != profile:
+    for row_id, digest, profile in backup.execute(select(*tables.people.c["key", "id_digest", "profile"])).all():
+        if (row := today.get(row_id)) and row["profile"] != profile:
             with suppress(Damaged):
                 then = json.loads(cipher.decrypt(profile, people.profile_context(digest)))
                 later = json.loads(live_cipher.decrypt(row["profile"], people.profile_context(row["id_digest"])))
                 metadata = {name: value for name, value in then["metadata"].items() if name in later["metadata"]}
-                kept = then | {
-                    "name": later["name"] and then["name"],
-                    "metadata": metadata,
-                    "consent": later["consent"],
-                }
+                name = later["name"] and then["name"]
+                kept = then | {"name": name, "metadata": metadata, "consent": later["consent"]}
                 profile = cipher.encrypt(json.dumps(kept).encode(), people.profile_context(digest))
-                backup.execute(update(tables.people).where(tables.people.c.key == key).values(profile=profile))
+                backup.execute(update(tables.people).where(tables.people.c.key == row_id).values(profile=profile))
 
 
 def _carry_outbox(backup: Connection, live: Salvage, webhooks: list[int]) -> None:
-    """So that what was delivered is not sent again, and what was waiting is not lost."""
+    """Takes over the live outbox, so that no delivery is repeated or lost."""
     outbox = tables.outbox
     with live.tolerating_damage():
         waiting = select(outbox, tables.events.c.id).join(tables.events).where(outbox.c.webhook.in_(webhooks))
@@ -161,14 +219,14 @@ def _finish_deletions(
             galleries.change(backup, gallery.row_id, settings=settings, next_features=None, next_pipeline=None)
     gone = events.deleted_galleries | {row["id"] for row in carried.deleted["galleries"]}
     for table in (tables.keys, tables.webhooks):
-        for key, listed in backup.execute(select(table.c.key, table.c.galleries)).all():
-            if key not in today[table.name] and gone.intersection(listed or []):
-                _limit(backup, table, key, [one for one in listed if one not in gone])
+        for row_id, listed in backup.execute(select(table.c.key, table.c.galleries)).all():
+            if row_id not in today[table.name] and gone.intersection(listed or []):
+                _limit(backup, table, row_id, [one for one in listed if one not in gone])
 
 
-def _limit(backup: Connection, table: Table, key: int, gallery_ids: list[str]) -> None:
+def _limit(backup: Connection, table: Table, row_id: int, gallery_ids: list[str]) -> None:
     """A key or a webhook that is left with no gallery is revoked or deleted."""
-    row = table.c.key == key
+    row = table.c.key == row_id
     if gallery_ids:
         backup.execute(update(table).where(row).values(galleries=gallery_ids))
     elif table is tables.keys:
@@ -177,10 +235,10 @@ def _limit(backup: Connection, table: Table, key: int, gallery_ids: list[str]) -
         backup.execute(delete(table).where(row))
 
 
-def _carry_revoked_keys(backup: Connection, live: Salvage, last_key: int, *, related: bool) -> None:
-    """Goes by the key's secret, which KCNRC_ADMIN_KEY could bring back, or give to two installations."""
+def _carry_revoked_keys(backup: Connection, live: Salvage, last_row_id: int, *, related: bool) -> None:
+    """Keeps revocations, by digest too: KCNRC_ADMIN_KEY can bring a key back, or give it to two installations."""
     keys = tables.keys
-    for row in live.rows(keys, keys.c.keys(), last_key):
+    for row in live.rows(keys, keys.c.keys(), last_row_id):
         if row["revoked_at"]:
             revoke = update(keys).values(revoked_at=func.coalesce(keys.c.revoked_at, row["revoked_at"]))
             known = backup.execute(revoke.where((keys.c.digest == row["digest"]) | (keys.c.id == row["id"]))).rowcount
@@ -190,15 +248,11 @@ def _carry_revoked_keys(backup: Connection, live: Salvage, last_key: int, *, rel
                 backup.execute(insert(keys), row)
 
 
-def _ranges(keys: Iterable[int]) -> list[list[int]]:
-    ranges: list[list[int]] = []
-    for key in sorted(keys):
-        if ranges and ranges[-1][1] == key - 1:
-            ranges[-1][1] = key
-        else:
-            ranges.append([key, key])
-    return ranges
+def _ranges(row_ids: Iterable[int]) -> list[list[int]]:
+    """The first and last of each run of consecutive numbers."""
+    runs = (list(run) for _, run in groupby(enumerate(sorted(row_ids)), lambda pair: pair[1] - pair[0]))
+    return [[run[0][1], run[-1][1]] for run in runs]
 
 
-def _keys_in(ranges: list[list[int]]) -> set[int]:
-    return {key for first, last in ranges for key in range(first, last + 1)}
+def _row_ids_in(ranges: list[list[int]]) -> set[int]:
+    return {row_id for first, last in ranges for row_id in range(first, last + 1)}

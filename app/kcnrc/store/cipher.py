@@ -1,4 +1,4 @@
-"""Encryption at rest: AES-256-GCM under a data key, which the database holds sealed by the secret."""
+"""Encryption at rest: AES-256-GCM under a data key, which is stored encrypted with the secret."""
 
 import hashlib
 import hmac
@@ -23,7 +23,7 @@ class Damaged(Unavailable):
 
 
 class Cipher:
-    """A sealed value is a format byte, a nonce, and the ciphertext with its tag."""
+    """Encrypts values as a format byte, a nonce, and the ciphertext with its tag."""
 
     def __init__(self, digest_key: bytes, data_key: bytes, salt: bytes = b"") -> None:
         self._digest_key, self._data_key, self._aes = digest_key, data_key, AESGCM(data_key)
@@ -48,31 +48,31 @@ class Cipher:
         return type(self)(self._digest_key, os.urandom(_KEY_BYTES))
 
     def check_current(self, connection: Connection) -> None:
-        """A replica that was cut off during a rotation or a restore must not go on with its old keys."""
+        """Raises if the keyring has changed, as for a replica that was cut off during a rotation or a restore."""
         if connection.scalar(select(tables.keyring.c.salt)) != self._salt:
             raise Unavailable("secret_changed", "The database's secret has changed; restart with the new one.")
 
     def store(self, connection: Connection, secret: str) -> None:
         salt = self._salt = os.urandom(16)
-        sealed = self._from_secret(secret, salt).encrypt(self._digest_key + self._data_key, b"keyring")
+        encrypted = self._from_secret(secret, salt).encrypt(self._digest_key + self._data_key, b"keyring")
         connection.execute(delete(tables.keyring))
-        connection.execute(insert(tables.keyring).values(salt=salt, sealed=sealed))
+        connection.execute(insert(tables.keyring).values(salt=salt, sealed=encrypted))
 
     def encrypt(self, plain: bytes, context: bytes) -> bytes:
-        """`context` binds the value to its place, so that it cannot be moved to another."""
+        """Encrypts a value and binds it to `context`, so that it cannot be moved to another row."""
         nonce = os.urandom(_NONCE_BYTES)
         return _FORMAT + nonce + self._aes.encrypt(nonce, plain, context)
 
-    def decrypt(self, sealed: bytes, context: bytes) -> bytes:
-        if sealed[:1] != _FORMAT:
+    def decrypt(self, encrypted: bytes, context: bytes) -> bytes:
+        if encrypted[:1] != _FORMAT:
             raise Damaged
         try:
-            return self._aes.decrypt(sealed[1:_HEADER_BYTES], sealed[_HEADER_BYTES:], context)
+            return self._aes.decrypt(encrypted[1:_HEADER_BYTES], encrypted[_HEADER_BYTES:], context)
         except (InvalidTag, ValueError, TypeError):
             raise Damaged from None
 
     def digest(self, value: bytes) -> bytes:
-        """For finding equal values, without letting anyone test guesses against the database."""
+        """A keyed hash, for finding equal values without letting anyone test guesses against the database."""
         return hmac.digest(self._digest_key, value, "sha256")[:20]
 
     @classmethod

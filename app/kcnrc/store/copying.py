@@ -9,7 +9,7 @@ from kcnrc.store.tables import metadata
 
 _BATCH = 500
 _NUMBERED = [table for table in metadata.sorted_tables if "key" in table.c]
-# Columns that may still name a key whose row is gone. A later row with that key would inherit its history.
+# Columns that may still name a row that is gone. A later row with its id would inherit its history.
 _TRACES = {
     "people": tables.events.c.person,
     "faces": tables.changes.c.face,
@@ -18,7 +18,7 @@ _TRACES = {
 
 
 def replace_all(source: Connection, target: Connection) -> None:
-    """`source` must be a snapshot, and `target` a write."""
+    """Replaces all rows of `target`, a write transaction, with those of `source`, a snapshot."""
     for table in reversed(metadata.sorted_tables):
         target.execute(delete(table))
     for table in metadata.sorted_tables:
@@ -29,13 +29,13 @@ def replace_all(source: Connection, target: Connection) -> None:
             target.execute(insert(table), list(map(dict, rows)))
             last = tuple_(*(rows[-1][column.name] for column in order))
             rows = source.execute(page.where(tuple_(*order) > last)).mappings().all()
-    continue_numbering(target, last_keys(source))
+    continue_numbering(target, last_row_ids(source))
     for row in galleries.every(target):  # So that no process mistakes it for the gallery that it had loaded.
         galleries.change(target, row.row_id, epoch=galleries.new_epoch(), leased_until=None)
 
 
-def last_keys(connection: Connection) -> dict[str, int]:
-    """The last key that each table gave out, even if its row is gone."""
+def last_row_ids(connection: Connection) -> dict[str, int]:
+    """The last row id that each table gave out, even if its row is gone."""
     if connection.dialect.name == "sqlite":
         return {name: int(last) for name, last in connection.execute(text("SELECT name, seq FROM sqlite_sequence"))}
     last = text("SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'key'))")
@@ -43,8 +43,8 @@ def last_keys(connection: Connection) -> dict[str, int]:
 
 
 def continue_numbering(connection: Connection, elsewhere: Mapping[str, int]) -> None:
-    """Makes new keys higher than any that this database has given out, and than those given out `elsewhere`."""
-    own = last_keys(connection)
+    """Makes new row ids higher than any given out in this database or `elsewhere`."""
+    own = last_row_ids(connection)
     for table in _NUMBERED:
         columns = [table.c.key, *([_TRACES[table.name]] if table.name in _TRACES else [])]
         stored = (connection.scalar(select(func.max(column))) or 0 for column in columns)

@@ -32,7 +32,7 @@ def file_of(url: URL) -> Path | None:
 
 
 def lock_file(database: Path) -> Path:
-    """A file of its own: closing another handle on the database would drop SQLite's locks."""
+    """The file that processes lock. Closing another handle on the database itself would drop SQLite's locks."""
     return database.with_name(f"{database.name}.lock")
 
 
@@ -85,7 +85,7 @@ class Database:
         self._engine.dispose()
 
     def require_alone(self) -> None:
-        """For work that no running service may see. With SQLite, others are then kept out until `close`."""
+        """Raises if a service uses the database. With SQLite, it then keeps other processes out until `close`."""
         if self.file:
             alone = self._take_lock(fcntl.LOCK_EX)
         else:
@@ -97,7 +97,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """Each statement sees all that was committed before it."""
+        """A connection on which each statement sees all that was committed before it."""
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -114,19 +114,19 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """All statements see the same moment."""
+        """A read transaction in which all statements see the same moment."""
         with self._transaction("BEGIN" if self.file else postgresql.BEGIN_SNAPSHOT) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """Alone, all or nothing, and on disk when it returns."""
+        """An exclusive, atomic, durable write transaction."""
         begin = "BEGIN IMMEDIATE" if self.file else postgresql.BEGIN_WRITE
         with self._turn_to_write(), self._transaction(begin) as connection:
             yield connection
 
     def migrate(self) -> None:
-        """One transaction, so a stop in the middle leaves nothing, and replicas that start together queue."""
+        """Upgrades the schema in one transaction, so replicas that start together take turns."""
         with self.read() as connection:
             if self.file:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL").close()
@@ -196,7 +196,7 @@ def upgrade(connection: Connection) -> None:
 
 
 def failure(cause: str) -> Unavailable:
-    """What to tell a caller of the driver's message."""
+    """Turns the driver's message into an error for callers."""
     if "disk is full" in cause or "No space" in cause:
         return Unavailable("storage_full", "The database's disk is full.")
     if "malformed" in cause or "not a database" in cause:

@@ -1,4 +1,4 @@
-"""The audit trail. An event holds no image and no name; it refers to a person by their internal key."""
+"""The audit trail. An event holds no image and no name; it refers to a person by their row id."""
 
 import secrets
 import time
@@ -20,7 +20,7 @@ _WITH_KEY_NAMES = select(events, keys.c.name.label("key_name")).outerjoin(keys, 
 
 
 def _new_id() -> str:
-    """Begins with the time, so that the index grows at its end."""
+    """A random id that begins with the time, so that the index grows at its end."""
     return f"{time.time_ns() // 10**6:012x}{secrets.token_hex(8)}"
 
 
@@ -47,17 +47,17 @@ def add(connection: Connection, new: Sequence[EventRow]) -> None:
 
 @dataclass(frozen=True)
 class Selection:
-    """None selects all."""
+    """A filter on events. A field that is None selects all."""
 
     equal: dict[str, Any] = field(default_factory=dict)
     galleries: list[str] | None = None
     people: list[int] | None = None
-    keys: list[int] | None = None
+    sequences: list[int] | None = None
     since: datetime | None = None
     until: datetime | None = None
 
     def narrow(self, statement: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-        among = ((events.c.gallery, self.galleries), (events.c.person, self.people), (events.c.key, self.keys))
+        among = ((events.c.gallery, self.galleries), (events.c.person, self.people), (events.c.key, self.sequences))
         return statement.where(
             *(events.c[name] == value for name, value in self.equal.items()),
             *(column.in_(values) for column, values in among if values is not None),

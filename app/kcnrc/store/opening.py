@@ -15,7 +15,7 @@ SECRET_FILE = "secret.key"
 
 
 def open_database(settings: Settings, *, create: bool = True, serving: bool = False) -> Database:
-    """Without `create`, a mistyped data folder is an error rather than a new, empty service."""
+    """Opens and migrates the database. Without `create`, a mistyped data folder is an error."""
     url, folder = database_url(settings), settings.data_dir
     _sweep(folder)
     if file := file_of(url):
@@ -59,7 +59,7 @@ def signs_of_earlier_data(settings: Settings, file: Path) -> list[Path]:
 
 
 def note_first_start(file: Path) -> None:
-    """Leaves a sign of earlier data where no secret file does."""
+    """Marks the folder as used, for a service that has no secret file to show it."""
     if not holds_data(lock_file(file)):
         lock_file(file).write_text(f"{file.name} has held data.\n")
 

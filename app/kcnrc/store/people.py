@@ -1,4 +1,4 @@
-"""People. What names a person is sealed, so that no leftover page, log or backup shows it."""
+"""People's rows. Whatever names a person is encrypted, so that no leftover page, log or backup shows it."""
 
 import json
 import logging
@@ -9,20 +9,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import (
-    Connection,
-    LargeBinary,
-    Row,
-    Select,
-    bindparam,
-    cast,
-    column,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, Row, Select, bindparam, cast, column, delete, func, insert, select, update
+from sqlalchemy.types import LargeBinary
 
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.tables import galleries, now, people
@@ -35,7 +23,7 @@ _SELECT: Select[*tuple[Any, ...]] = select(
     people.c.key, cast(people.c.id_digest, LargeBinary), cast(people.c.profile, LargeBinary), *map(column, _PLAIN)
 )
 _BY_ID = _SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest"))
-_BY_KEYS = _SELECT.where(people.c.key.in_(bindparam("keys", expanding=True)))
+_BY_ROW_IDS = _SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True)))
 _INSERT = insert(people).returning(people.c.key)
 _BATCH = 2000
 _DAMAGED_ID = re.compile(r"damaged-([0-9]{1,18})-[0-9a-f]*")  # Stands in for an id that cannot be decrypted.
@@ -60,25 +48,25 @@ class PersonRow:
 def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -> PersonRow | None:
     found = connection.execute(_BY_ID, {"gallery": gallery, "digest": _id_digest(cipher, gallery, person_id)})
     if row := found.one_or_none():
-        return _opened(cipher, row)
+        return _decrypted(cipher, row)
     if damaged := _DAMAGED_ID.fullmatch(person_id):
         row = connection.execute(_SELECT.where(people.c.gallery == gallery, people.c.key == int(damaged[1]))).first()
-        if row and (person := _opened(cipher, row)).id == person_id:
+        if row and (person := _decrypted(cipher, row)).id == person_id:
             return person
     return None
 
 
-def by_row_ids(connection: Connection, cipher: Cipher, keys: Collection[int]) -> dict[int, PersonRow]:
-    return {row.key: _opened(cipher, row) for row in connection.execute(_BY_KEYS, {"keys": list(keys)})}
+def by_row_ids(connection: Connection, cipher: Cipher, row_ids: Collection[int]) -> dict[int, PersonRow]:
+    return {row.key: _decrypted(cipher, row) for row in connection.execute(_BY_ROW_IDS, {"row_ids": list(row_ids)})}
 
 
 def walk(
     connection: Connection, cipher: Cipher, gallery: int, *, after: int = 0, batch: int = _BATCH
 ) -> Iterator[PersonRow]:
-    """In the order of their first enrolment."""
+    """Yields a gallery's people in the order of their first enrolment."""
     statement = _SELECT.where(people.c.gallery == gallery).order_by(people.c.key).limit(batch)
     while rows := connection.execute(statement.where(people.c.key > after)).all():
-        yield from (_opened(cipher, row) for row in rows)
+        yield from (_decrypted(cipher, row) for row in rows)
         after = rows[-1].key
 
 
@@ -92,23 +80,19 @@ def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow
     digest = _id_digest(cipher, gallery, person.id)
     profile = json.dumps({name: getattr(person, name) for name in _ENCRYPTED}).encode()
     values = {name: getattr(person, name) for name in _PLAIN}
-    values |= {
-        "gallery": gallery,
-        "id_digest": digest,
-        "profile": cipher.encrypt(profile, profile_context(digest)),
-    }
+    values |= {"gallery": gallery, "id_digest": digest, "profile": cipher.encrypt(profile, profile_context(digest))}
     if not person.row_id:
         return replace(person, row_id=connection.execute(_INSERT, values).scalar_one())
     connection.execute(update(people).where(people.c.key == person.row_id).values(values))
     return person
 
 
-def remove(connection: Connection, key: int) -> None:
-    connection.execute(delete(people).where(people.c.key == key))
+def remove(connection: Connection, row_id: int) -> None:
+    connection.execute(delete(people).where(people.c.key == row_id))
 
 
 def past_retention(connection: Connection, most: int) -> list[tuple[int, int, str]]:
-    """Each one's key, with their gallery's key and id."""
+    """The people due for erasure: each one's row id, with their gallery's row id and id."""
     statement = (
         select(people.c.key, galleries.c.key, galleries.c.id).join(galleries).where(people.c.retain_until <= now())
     )
@@ -123,18 +107,18 @@ def _id_digest(cipher: Cipher, gallery: int, person_id: str) -> bytes:
     return cipher.digest(b"%d " % gallery + person_id.encode())
 
 
-def _opened(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> PersonRow:
+def _decrypted(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> PersonRow:
     """Decrypts a row. A damaged one becomes a suspended person, who can be listed and erased and blocks nobody."""
-    key, digest, profile, *plain = row
+    row_id, digest, profile, *plain = row
     fields: dict[str, Any] = {}
     try:
         fields |= json.loads(cipher.decrypt(profile, profile_context(digest)))
         fields |= _plain_fields(*plain)
     except (Damaged, ValueError, TypeError):
-        _log_damage(key)
+        _log_damage(row_id)
         # With part of the digest, so that it cannot be an id that someone else has.
-        fields = {"id": f"damaged-{key}-{digest[:6].hex()}", **fields, "active": False, "damaged": True}
-    return PersonRow(row_id=key, **fields)
+        fields = {"id": f"damaged-{row_id}-{digest[:6].hex()}", **fields, "active": False, "damaged": True}
+    return PersonRow(row_id=row_id, **fields)
 
 
 def _plain_fields(active: Any, groups: Any, *times: Any) -> dict[str, Any]:
@@ -147,5 +131,5 @@ def _plain_fields(active: Any, groups: Any, *times: Any) -> dict[str, Any]:
 
 
 @cache  # Once for each person.
-def _log_damage(key: int) -> None:
-    log.error("The stored person with key %d is damaged and is denied; erase them and enrol them again.", key)
+def _log_damage(row_id: int) -> None:
+    log.error("The stored person number %d is damaged and is denied; erase them and enrol them again.", row_id)

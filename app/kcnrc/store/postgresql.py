@@ -24,7 +24,7 @@ _TIMEOUTS = "; ".join(
     for name, seconds in (("lock_timeout", LOCK_WAIT_S), ("idle_in_transaction_session_timeout", 60))
 )
 BEGIN_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_TIMEOUTS}"
-# Writers take turns, so that keys and revisions grow in the order of their commits. At a stricter level than
+# Writers take turns, so that row ids and revisions grow in the order of their commits. At a stricter level than
 # READ COMMITTED a writer would see the data as it was before its wait.
 BEGIN_WRITE = (
     f"BEGIN ISOLATION LEVEL READ COMMITTED; {_TIMEOUTS}; "
@@ -53,7 +53,7 @@ def configure(connection: Any, _: Any, *, serving: bool) -> None:
 
 
 def is_service_running(connection: Connection) -> bool:
-    """Needs a transaction, which keeps this session apart from the service's in a pool.
+    """Whether a service is connected. Call it in a transaction, so that a pooler lends it a session of its own.
 
     A pooler's sessions keep the name of a service that has stopped, so they count only if they are seen working.
     """
@@ -67,6 +67,6 @@ def is_service_running(connection: Connection) -> bool:
 
 
 def _is_pooled(connection: Any) -> bool:
-    """A pooler greets its clients with a process id of its own making."""
+    """Detects a pooler, which greets its clients with a made-up process id."""
     (process,) = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
     return bool(process != connection.info.backend_pid)

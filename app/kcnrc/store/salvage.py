@@ -6,33 +6,20 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    JSON,
-    Column,
-    Connection,
-    Double,
-    Integer,
-    LargeBinary,
-    Table,
-    Text,
-    UniqueConstraint,
-    exc,
-    func,
-    inspect,
-    select,
-)
+from sqlalchemy import Column, Connection, Table, UniqueConstraint, exc, func, inspect, select
+from sqlalchemy.types import JSON, Double, Integer, LargeBinary, Text
 
 from kcnrc.errors import Unavailable
 from kcnrc.store import copying
 from kcnrc.store.database import Database, upgrade
 from kcnrc.store.opening import holds_data
-from kcnrc.store.working_copy import working_copy
+from kcnrc.store.scratch import working_copy
 
 Row = dict[str, Any]
 # Garbled text, JSON and times fail as they are converted.
 DAMAGE = (exc.DatabaseError, exc.NoSuchTableError, ValueError, TypeError)
 _BATCH = 2000
-_MOST_UNCOUNTED = 10**5  # A key further than this past the last known one is garbled.
+_MOST_UNCOUNTED = 10**5  # A row id further than this past the last known one is garbled.
 _HEADER_BYTES, _PAGE_BYTES, _PAGE_COUNT_AT = 100, 4096, 28
 _PYTHON_TYPES: dict[type, Any] = {Text: str, Integer: int, Double: float, LargeBinary: bytes, JSON: list | dict}
 
@@ -40,11 +27,11 @@ _PYTHON_TYPES: dict[type, Any] = {Text: str, Integer: int, Double: float, LargeB
 class Salvage:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.unreadable: dict[str, set[int]] = defaultdict(set)  # Keys, by table.
+        self.unreadable: dict[str, set[int]] = defaultdict(set)  # Row ids, by table.
         self._last_read: dict[str, int] = {}
-        self.last_keys: dict[str, int] | None = None
+        self.last_row_ids: dict[str, int] | None = None
         with self.tolerating_damage():
-            self.last_keys = copying.last_keys(connection)
+            self.last_row_ids = copying.last_row_ids(connection)
 
     @contextmanager
     def tolerating_damage(self) -> Iterator[None]:
@@ -57,17 +44,17 @@ class Salvage:
                 raise
 
     def is_empty(self) -> bool:
-        """True only if it is sound enough to show that it never held anything."""
-        return self.last_keys is not None and not any(self.last_keys.values())
+        """Whether the database provably never held a row."""
+        return self.last_row_ids is not None and not any(self.last_row_ids.values())
 
-    def used_keys(self) -> dict[str, int]:
-        """The highest key of each table that is known so far to have been given out."""
-        counted = self.last_keys or {}
+    def used_row_ids(self) -> dict[str, int]:
+        """The highest row id that each table is known to have given out."""
+        counted = self.last_row_ids or {}
         return {name: max(counted.get(name, 0), self._last_read.get(name, 0)) for name in {*counted, *self._last_read}}
 
     def rows(self, table: Table, names: Iterable[str], at_least_to: int) -> Iterator[Row]:
-        """In the order of their keys. `at_least_to` is how far to look if the table cannot say where it ends."""
-        last = max(at_least_to, (self.last_keys or {}).get(table.name, 0))
+        """Yields the readable rows in order. `at_least_to` is how far to look if the table's end is unreadable."""
+        last = max(at_least_to, (self.last_row_ids or {}).get(table.name, 0))
         stored, sound = set(), self._is_sound(table)
         with self.tolerating_damage():  # A damaged database of an older release cannot be migrated.
             stored = {column["name"] for column in inspect(self.connection).get_columns(table.name)}
@@ -101,10 +88,10 @@ class Salvage:
         return False
 
     def _between(self, table: Table, columns: list[Column[Any]], first: int, last: int, sound: bool) -> list[Row]:
-        """Halves a range that fails, down to the rows at fault. In an unsound table a gap may be damage too."""
-        key = table.c.key
+        """Reads a range, halving it on failure to find the bad rows. In an unsound table a gap may be damage."""
         # A range makes SQLite read on past its end, where the next page may be damaged.
-        statement = select(*columns).where(key == first if first == last else key.between(first, last)).order_by(key)
+        wanted = table.c.key == first if first == last else table.c.key.between(first, last)
+        statement = select(*columns).where(wanted).order_by(table.c.key)
         with self.tolerating_damage():
             rows = [dict(row) for row in self.connection.execute(statement).mappings()]
             in_order = sound or [row["key"] for row in rows] == list(range(first, last + 1))
@@ -120,7 +107,7 @@ class Salvage:
 
 @contextmanager
 def opened(database: Database, folder: Path) -> Iterator[Salvage]:
-    """SQLite reads nothing of a file that is cut short or has a damaged start, so a copy is given a sound one."""
+    """Opens a database for salvage. If SQLite refuses the file, a copy with a repaired header is read."""
     with ExitStack() as stack:
         if database.file:
             connection = _readable(stack, database, database.file, folder)
@@ -150,7 +137,7 @@ def _readable(stack: ExitStack, database: Database, file: Path, folder: Path) ->
 
 
 def _has_revision_number(database: Database) -> bool:
-    """As opposed to a garbled one."""
+    """Whether the stored schema revision is a number, and not garbled."""
     with database.read() as connection:
         return str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()).isdecimal()
 

@@ -1,4 +1,4 @@
-"""Working files that do not outlive their process, and files that appear whole or not at all.
+"""Temporary files and SQLite databases that do not outlive their process, and atomic file writes.
 
 On Linux a working file has no name, so nothing is left however the process ends. Elsewhere it has a hidden name and
 a lock, and `sweep` removes it once the lock is gone.
@@ -8,13 +8,20 @@ import fcntl
 import os
 import secrets
 import shutil
+import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from sqlalchemy import Connection, StaticPool, create_engine, exc
+
+from kcnrc.errors import Unavailable
+
 _PREFIX = ".kcnrc-scratch-"
+_PRAGMAS = ("journal_mode=MEMORY", "synchronous=OFF", "foreign_keys=ON", "temp_store=MEMORY")
+_JOURNAL_MODE_AT, _NO_WRITE_AHEAD_LOG = 18, b"\1\1"  # In the file's header. A log would need the file's name.
 
 
 @contextmanager
@@ -28,10 +35,35 @@ def named_file(folder: Path) -> Iterator[tuple[BinaryIO, Path]]:
         path.unlink(missing_ok=True)
 
 
-def drop_name(path: Path) -> None:
-    """For a file that SQLite has opened. Apple's SQLite stops working on a file without a name."""
-    if sys.platform == "linux":
-        path.unlink(missing_ok=True)
+@contextmanager
+def working_copy(folder: Path, of: Path | None = None, header: bytes = b"") -> Iterator[tuple[Connection, BinaryIO]]:
+    """Opens a temporary SQLite database in autocommit: empty, or a copy `of` a file with `header` over its start."""
+    sweep(folder)
+    with (
+        named_file(folder) as (file, path),
+        closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw&nolock=1", uri=True)) as sqlite,
+    ):
+        if sys.platform == "linux":  # Apple's SQLite stops working on a file without a name.
+            path.unlink(missing_ok=True)
+        if of:
+            with of.open("rb") as original:
+                shutil.copyfileobj(original, file)
+            file.seek(0)
+            file.write(header)
+            file.seek(_JOURNAL_MODE_AT)
+            file.write(_NO_WRITE_AHEAD_LOG)
+            file.flush()
+        engine = create_engine("sqlite://", creator=lambda: sqlite, poolclass=StaticPool, hide_parameters=True)
+        with engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
+            try:
+                for pragma in _PRAGMAS:
+                    connection.exec_driver_sql(f"PRAGMA {pragma}").close()
+                yield connection, file
+            except exc.OperationalError as error:
+                if "disk" not in str(error.orig):
+                    raise
+                detail = f"A working file in {folder} cannot be written: {error.orig}."
+                raise Unavailable("storage_full", detail) from None
 
 
 def publish(source: BinaryIO, path: Path) -> None:
@@ -68,7 +100,7 @@ def sweep(folder: Path) -> None:
 
 
 def sync(descriptor: int) -> None:
-    """On macOS, `fsync` stops at the drive's cache."""
+    """Flushes a file to disk, also on macOS, where `fsync` stops at the drive's cache."""
     os.fsync(descriptor)
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
         with suppress(OSError):  # Network file systems lack it.

@@ -92,7 +92,7 @@ def promote_next(settings: Settings, connection: Connection) -> Path | None:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Whole or not at all, readable by its owner alone, and on disk on return."""
+    """Writes a line atomically and durably, to a file that only its owner can read."""
     scratch.publish(io.BytesIO(f"{text}\n".encode()), path)
 
 

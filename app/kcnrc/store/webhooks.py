@@ -39,15 +39,15 @@ class WebhookRow:
 
 
 def every(connection: Connection, cipher: Cipher) -> list[WebhookRow]:
-    return [_opened(cipher, row) for row in connection.execute(_SELECT.order_by(webhooks.c.key))]
+    return [_decrypted(cipher, row) for row in connection.execute(_SELECT.order_by(webhooks.c.key))]
 
 
 def find(connection: Connection, cipher: Cipher, webhook_id: str) -> WebhookRow | None:
     row = connection.execute(_SELECT.where(webhooks.c.id == webhook_id)).one_or_none()
-    return _opened(cipher, row) if row else None
+    return _decrypted(cipher, row) if row else None
 
 
-def _opened(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> WebhookRow:
+def _decrypted(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> WebhookRow:
     fields = {name: getattr(row, name) for name in ("id", "queued_through", "created_at")} | {"row_id": row.key}
     try:
         fields |= json.loads(cipher.decrypt(row.target, target_context(row.id)))
@@ -82,8 +82,8 @@ def leave_gallery(connection: Connection, cipher: Cipher, gallery_id: str) -> No
             _change(connection, row.row_id, galleries=[other for other in row.galleries if other != gallery_id])
 
 
-def remove(connection: Connection, key: int) -> None:
-    connection.execute(delete(webhooks).where(webhooks.c.key == key))
+def remove(connection: Connection, row_id: int) -> None:
+    connection.execute(delete(webhooks).where(webhooks.c.key == row_id))
 
 
 def waiting(connection: Connection, webhook: int | None = None) -> int:
@@ -114,7 +114,7 @@ def queue_new_events(connection: Connection, webhook: WebhookRow) -> None:
 
 
 def claim(connection: Connection, webhook: int, most: int, lease: timedelta) -> dict[int, int]:
-    """Due events with their failures so far, fewest first. If this process dies they fall due when the lease ends."""
+    """Leases due events, and returns their failure counts, fewest first. They fall due again if the lease ends."""
     due = select(outbox.c.event, outbox.c.failures).where(outbox.c.webhook == webhook, outbox.c.due <= now())
     in_turn = due.order_by(outbox.c.failures, outbox.c.event).limit(most)
     claimed = {row.event: row.failures for row in connection.execute(in_turn)}
@@ -123,15 +123,15 @@ def claim(connection: Connection, webhook: int, most: int, lease: timedelta) -> 
 
 
 def postpone(
-    connection: Connection, webhook: int, event_keys: Collection[int], wait: timedelta, *, failed: bool
+    connection: Connection, webhook: int, sequences: Collection[int], wait: timedelta, *, failed: bool
 ) -> None:
-    statement = update(outbox).where(outbox.c.webhook == webhook, outbox.c.event.in_(event_keys))
+    statement = update(outbox).where(outbox.c.webhook == webhook, outbox.c.event.in_(sequences))
     connection.execute(statement.values(due=now() + wait, failures=outbox.c.failures + int(failed)))
 
 
-def mark_delivered(connection: Connection, webhook: int, event_keys: Collection[int]) -> None:
-    """Also clears the last error, once no event that failed is left."""
-    connection.execute(delete(outbox).where(outbox.c.webhook == webhook, outbox.c.event.in_(event_keys)))
+def mark_delivered(connection: Connection, webhook: int, sequences: Collection[int]) -> None:
+    """Removes events from the outbox, and clears the last error once no failed event is left."""
+    connection.execute(delete(outbox).where(outbox.c.webhook == webhook, outbox.c.event.in_(sequences)))
     if not connection.scalar(select(exists().where(outbox.c.webhook == webhook, outbox.c.failures > 0))):
         _change(connection, webhook, last_error=None)
 
@@ -155,6 +155,6 @@ def target_context(webhook_id: str) -> bytes:
     return b"webhook " + webhook_id.encode()
 
 
-def _change(connection: Connection, key: int, **values: Any) -> None:
-    """A stopped webhook stays so, whatever another replica's delivery in flight reports."""
-    connection.execute(update(webhooks).where(webhooks.c.key == key, _NOT_STOPPED).values(values))
+def _change(connection: Connection, row_id: int, **values: Any) -> None:
+    """Updates a webhook unless it is stopped, which another replica's delivery in flight must not undo."""
+    connection.execute(update(webhooks).where(webhooks.c.key == row_id, _NOT_STOPPED).values(values))

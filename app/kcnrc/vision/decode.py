@@ -75,7 +75,7 @@ class Picture:
         return self._pixels, max(self._pixels.shape[:2]) / max(self.size)
 
     def _decode_whole(self, long_side_px: float) -> Pixels:
-        """Also takes a JPEG that lacks only its end marker: then no pixel depends on what is appended to it."""
+        """Decodes, and accepts a JPEG that lacks only its end marker: no pixel then depends on what is appended."""
         try:
             return self._decode(long_side_px)
         except InvalidInput:
@@ -137,7 +137,7 @@ class Picture:
 
 
 def _is_single_scan_jpeg(image: ImageFile.ImageFile, data: bytes) -> bool:
-    """Only such a file is decoded without holding all of it. Pillow has just read the first scan's header."""
+    """Whether it can be decoded without holding all its pixels. Pillow has just read the first scan's header."""
     if image.format not in ("JPEG", "MPO") or image.info.get("progressive") or image.fp is None:
         return False
     return data.startswith(b"\xff\xda", image.fp.tell() - 8 - 2 * len(image.getbands()))

@@ -20,7 +20,7 @@ class DefaultWeights:
         self.missing = False  # Damaged weights are not missing: they are no reason to fall back.
 
     def get(self, *, download: bool) -> None:
-        """Returns within seconds, and keeps trying."""
+        """Finds or downloads the weights. Returns within seconds, and keeps trying in the background."""
         if error := self._look():
             threading.Thread(target=self._keep_looking, name="weights", daemon=True).start()
             if download:

@@ -29,7 +29,7 @@ class Quality:
 
 
 def measure(aligned_grey: Pixels, face: Detection) -> Quality:
-    """`face` is in the pixels of the picture as it was sent."""
+    """Measures an aligned face. `face` is in the pixels of the picture as it was sent."""
     landmarks = face.landmarks
     transform = similarity_transform(landmarks, TEMPLATE)
     upright = transformed(landmarks, transform)

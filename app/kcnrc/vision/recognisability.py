@@ -56,7 +56,7 @@ class Recognisability:
 
 @cache
 def check_for(pipeline_version: str) -> Recognisability | None:
-    """None for features that nothing is known of."""
+    """The check for a pipeline, or None if no limits were measured for it."""
     if pipeline_version not in _LIMITS:
         return None
     with np.load(DIRECTIONS_FILE) as file:
