@@ -18,6 +18,7 @@ secret_app = typer.Typer(help="The secret that encrypts faces at rest.", no_args
 def create_key(
     name: Annotated[str, typer.Option(help="Shown in events.")],
     role: Annotated[Literal["door", "enroller", "admin"], typer.Option()],
+    door: Annotated[str | None, typer.Option(help="For a door key; without it, the key gets a new door.")] = None,
     gallery: Annotated[list[str] | None, typer.Option(help="Limit it to this gallery; may be repeated.")] = None,
     group: Annotated[list[str] | None, typer.Option(help="Admit only this group; may be repeated.")] = None,
     rotation: Annotated[int, typer.Option(help="Degrees clockwise that turn its frames upright.")] = 0,
@@ -28,7 +29,14 @@ def create_key(
     from kcnrc.schemas.keys import NewKey
     from kcnrc.store.opening import open_database
 
-    fields = {"name": name, "role": role, "galleries": gallery, "allowed_groups": group, "rotation": rotation}
+    fields = {
+        "name": name,
+        "role": role,
+        "door": door,
+        "galleries": gallery,
+        "allowed_groups": group,
+        "rotation": rotation,
+    }
     with closing(open_database(load_settings(), create=False)) as database:
         print(keys.create(database, validated(NewKey, fields)).key)
 
@@ -45,12 +53,13 @@ def list_keys() -> None:
                 key.id,
                 key.name,
                 key.role,
+                key.door or "-",
                 *("all" if one is None else ", ".join(one) for one in (key.galleries, key.allowed_groups)),
                 "revoked" if key.revoked_at else "active",
             )
             for key in keys.every(database)
         ]
-    print_table(("id", "name", "role", "galleries", "groups", "state"), rows)
+    print_table(("id", "name", "role", "door", "galleries", "groups", "state"), rows)
 
 
 @keys_app.command("revoke")

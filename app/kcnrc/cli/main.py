@@ -2,7 +2,7 @@
 
 import typer
 
-from kcnrc.cli import evaluate, host, models, remote, research, serve
+from kcnrc.cli import doors, evaluate, host, models, remote, research, serve
 from kcnrc.cli.output import ReportErrors
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command()(research.tune)
 app.command()(research.reproduce)
 app.command()(host.backup)
 app.command()(host.restore)
+app.add_typer(doors.app, name="doors")
 app.add_typer(host.keys_app, name="keys")
 app.add_typer(host.secret_app, name="secret")
 app.add_typer(models.app, name="models")

@@ -1,6 +1,7 @@
 """Commands that talk to a running service: `enroll` and `identify`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -24,6 +25,7 @@ def identify(
         list[Path], typer.Argument(allow_dash=True, help="Up to five of one attempt; - is standard input.")
     ],
     person_id: Annotated[str | None, typer.Option(help="Verify this badge holder instead.")] = None,
+    door: Annotated[str | None, typer.Option(help="With an admin key: judge as at this door, as a trial.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole answer.")] = False,
     timeout: Annotated[float, typer.Option(min=0.01, help="Seconds.")] = 10,
     url: Url = None,
@@ -38,7 +40,8 @@ def identify(
 
     images = [sys.stdin.buffer.read() if str(frame) == "-" else frame.read_bytes() for frame in frames]
     with Client(url, key, gallery=gallery, timeout=timeout) as client:
-        answer = client.identify(*images) if person_id is None else client.verify(person_id, *images)
+        ask = client.identify if person_id is None else partial(client.verify, person_id)
+        answer = ask(*images, door=door)
     if as_json:
         print(answer.model_dump_json())
     else:

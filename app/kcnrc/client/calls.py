@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from kcnrc.errors import InvalidInput
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.decisions import Answer
+from kcnrc.schemas.doors import Door
 from kcnrc.schemas.events import Event, IssuedWebhook, PersonExport, Webhook
 from kcnrc.schemas.galleries import Gallery, ModelInfo
 from kcnrc.schemas.keys import IssuedKey, Key, Role
@@ -35,13 +36,13 @@ class Call(Generic[M]):
     repeatable: bool = False  # Whether sending it twice does no more than sending it once.
 
 
-def identify(*frames: Image, vectors: Vectors | None = None) -> Call[Answer]:
-    """One attempt, of up to five frames."""
-    return Call(Answer, "POST", "identify", _faces(frames, vectors, {}))
+def identify(*frames: Image, vectors: Vectors | None = None, door: str | None = None) -> Call[Answer]:
+    """One attempt, of up to five frames. With `door`, an admin is judged as at that door, as a trial."""
+    return Call(Answer, "POST", "identify", _faces(frames, vectors, {}), {"door": door})
 
 
-def verify(person_id: str, *frames: Image, vectors: Vectors | None = None) -> Call[Answer]:
-    return Call(Answer, "POST", "verify", _faces(frames, vectors, {"person_id": person_id}))
+def verify(person_id: str, *frames: Image, vectors: Vectors | None = None, door: str | None = None) -> Call[Answer]:
+    return Call(Answer, "POST", "verify", _faces(frames, vectors, {"person_id": person_id}), {"door": door})
 
 
 def enroll(person_id: str, *images: Image, vectors: Vectors | None = None, **fields: Any) -> Call[Enrolment]:
@@ -102,6 +103,28 @@ def update_gallery(gallery_id: str, **settings: Any) -> Call[Gallery]:
 
 def delete_gallery(gallery_id: str) -> Call[Erasure]:
     return Call(Erasure, "DELETE", _path("galleries", gallery_id))
+
+
+def doors() -> Call[Page[Door]]:
+    return _get(Page[Door], "doors")
+
+
+def door(door_id: str) -> Call[Door]:
+    return _get(Door, _path("doors", door_id))
+
+
+def create_door(door_id: str, **fields: Any) -> Call[Door]:
+    """`fields` are `name`, `gallery`, `allowed_groups`, `rotation` and `mode`."""
+    return Call(Door, "POST", "doors", _json(fields | {"id": door_id}))
+
+
+def update_door(door_id: str, **fields: Any) -> Call[Door]:
+    return Call(Door, "PATCH", _path("doors", door_id), _json(fields), repeatable=True)
+
+
+def delete_door(door_id: str) -> Call[Door]:
+    """Also revokes its keys."""
+    return Call(Door, "DELETE", _path("doors", door_id))
 
 
 def keys() -> Call[Page[Key]]:

@@ -62,7 +62,7 @@ def changes(carried: Carried, backup: Connection, cipher: Cipher) -> Iterator[st
 def _name(table: str, row: Row, cipher: Cipher) -> str:
     if table != "people":
         kind = _SINGULAR.get(table, table.removesuffix("s"))
-        return f"{kind} {row['name']!r} ({row['id']})" if "name" in row else f"{kind} {row['id']}"
+        return f"{kind} {row['name']!r} ({row['id']})" if row.get("name") else f"{kind} {row['id']}"
     with suppress(Damaged):
         return repr(json.loads(cipher.decrypt(row["profile"], people.profile_context(row["id_digest"])))["id"])
     return f"person number {row['key']}"

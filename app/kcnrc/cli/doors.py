@@ -1,0 +1,90 @@
+"""`kcnrc doors`: adds, shows, changes and removes the doors of a running service."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from kcnrc.cli.output import print_table
+from kcnrc.cli.remote import Key, Url
+from kcnrc.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from kcnrc.client import Client
+    from kcnrc.schemas.doors import Door
+
+app = typer.Typer(help="The doors of a running service. Needs an admin key.", no_args_is_help=True)
+DoorId = Annotated[str, typer.Argument(metavar="ID", help="Such as `front`.")]
+_COLUMNS = ("id", "name", "gallery", "groups", "rotation", "mode", "last heard")
+
+
+@app.command("change", help="Change a door, from its next attempt on. What you leave out stays.")
+@app.command("add", help="Add a door. Give it a key with `kcnrc keys create --role door --door ID`.")
+def add_or_change(
+    context: typer.Context,
+    door_id: DoorId,
+    name: Annotated[str | None, typer.Option(help="Such as `Front door`.")] = None,
+    gallery: Annotated[str | None, typer.Option(help="At first the key's only gallery, else `default`.")] = None,
+    group: Annotated[list[str] | None, typer.Option(help="Admit only this group; may be repeated.")] = None,
+    all_groups: Annotated[bool, typer.Option("--all-groups", help="Admit everyone, as a new door does.")] = False,
+    rotation: Annotated[int | None, typer.Option(help="Degrees clockwise that turn its frames upright.")] = None,
+    mode: Annotated[
+        Literal["normal", "observe", "lockdown"] | None,
+        typer.Option(help="`observe` never unlocks; `lockdown` denies everyone."),
+    ] = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    options = {"name": name, "gallery": gallery, "allowed_groups": group, "rotation": rotation, "mode": mode}
+    fields: dict[str, Any] = {field: value for field, value in options.items() if value is not None}
+    if all_groups:
+        if group:
+            raise InvalidInput("bad_option", "Give either --group or --all-groups.")
+        fields["allowed_groups"] = None
+    adding = context.info_name == "add"
+    if not adding and not fields:
+        raise InvalidInput("bad_option", "Give an option to change; --help lists them.")
+    with _client(url, key) as client:
+        _print_doors([client.create_door(door_id, **fields) if adding else client.update_door(door_id, **fields)])
+
+
+@app.command("list")
+def list_doors(url: Url = None, key: Key = None) -> None:
+    """Show every door, and when each was last heard from."""
+    with _client(url, key) as client:
+        _print_doors(client.doors().items)
+
+
+@app.command()
+def show(door_id: DoorId, url: Url = None, key: Key = None) -> None:
+    """Print all of a door's fields, as JSON."""
+    with _client(url, key) as client:
+        print(client.door(door_id).model_dump_json(indent=2))
+
+
+@app.command()
+def remove(door_id: DoorId, url: Url = None, key: Key = None) -> None:
+    """Delete a door, and revoke its keys. Its events stay."""
+    with _client(url, key) as client:
+        print(f"Removed the door {client.delete_door(door_id).id}, and revoked its keys.")
+
+
+def _client(url: str | None, key: str | None) -> "Client":
+    from kcnrc.client import Client
+
+    return Client(url, key)
+
+
+def _print_doors(doors: list["Door"]) -> None:
+    rows = [
+        (
+            door.id,
+            door.name or "-",
+            door.gallery,
+            "all" if door.allowed_groups is None else ", ".join(door.allowed_groups),
+            door.rotation,
+            door.mode,
+            f"{door.last_heard_at:%Y-%m-%d %H:%M:%S} UTC" if door.last_heard_at else "never",
+        )
+        for door in doors
+    ]
+    print_table(_COLUMNS, rows)
