@@ -5,16 +5,17 @@ import pytest
 from tests.helpers import assert_problem, face
 
 
-def keyed_operations(api):
+def keyed_operations(api, gallery):
     for path, operations in api.get("/openapi.json").json()["paths"].items():
         if path.startswith("/v1"):
-            yield from ((method, re.sub(r"{\w+}", "x", path), one) for method, one in operations.items())
+            filled = re.sub(r"{\w+}", "x", path.replace("{gallery_id}", gallery))  # It is looked up with the key.
+            yield from ((method, filled, one) for method, one in operations.items())
 
 
-def test_every_route_refuses_unknown_and_repeated_parameters_after_the_key_check(server, connect):
+def test_every_route_refuses_unknown_and_repeated_parameters_after_the_key_check(server, connect, vectors):
     api, keyless = server.api, connect(server)
     del keyless.headers["authorization"]
-    operations = list(keyed_operations(api))
+    operations = list(keyed_operations(api, vectors.gallery))
     assert len(operations) > 30
     for method, path, operation in operations:
         for query in ("galery=annex", "galery=", "Gallery=default"):

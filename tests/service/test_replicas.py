@@ -69,9 +69,18 @@ def test_one_replica_fits_and_the_other_loads(replicas, new_key):
 def test_a_database_restart_under_load(replicas, postgres):
     def load(number):
         response = replicas[number % 2].send_faces("/v1/identify", [face(3)])
-        return response.status_code, response.json().get("event_id")
+        answer = response.json()
+        if response.is_success:
+            matches.append((number % 2, answer["event_id"]))
+        return response.status_code, answer.get("code") or answer["person"]["id"]
 
+    def wait_for_both_to_match():
+        before = len(matches)
+        wait_until(lambda: outcomes.done() or {replica for replica, _ in matches[before:]} == {0, 1})
+
+    matches = []
     with meanwhile(load) as outcomes:
+        wait_for_both_to_match()
         postgres.stop()
         try:
             for api in replicas:
@@ -81,5 +90,7 @@ def test_a_database_restart_under_load(replicas, postgres):
             postgres.start()
         wait_until(lambda: all(api.get("/readyz").is_success for api in replicas))
         assert [api.who(face(4)) for api in replicas] == ["p4", "p4"]
+        wait_for_both_to_match()
+    assert outcomes.result() - {(503, "database_unavailable")} == {(200, "p3")}
     recorded = replicas[0].get("/v1/events/export").text
-    assert all(status == 503 or event in recorded for status, event in outcomes.result())
+    assert all(event in recorded for _, event in matches)
