@@ -23,7 +23,8 @@ def released_server(folder, way, **settings):
     else:
         server.data_dir.mkdir()
         shutil.copy(RELEASED / "data" / "secret.key", server.data_dir)
-        command = ["restore", RELEASED / "kcnrc.backup"]
+        # With PostgreSQL the secret is another, from the environment.
+        command = ["restore", RELEASED / "kcnrc.backup", "--old-secret", server.data_dir / "secret.key"]
         subprocess.run([sys.executable, "-m", "kcnrc", *command], env=server.environment, check=True)
     return server
 
