@@ -1,19 +1,16 @@
-"""Does the false-accept budget hold? Each set is judged with statistics from the other sets alone."""
+"""Does the budget hold at a door that knows its camera? Each set is judged with statistics from the other sets alone."""
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.sets import altered_strangers, face_set, statistics_without
 from devtools.alterations import ALTERATIONS
-from kcnrc.calibration.holdout import best_scores
 from kcnrc.calibration.priors import merged
-from kcnrc.calibration.thresholds import GallerySize
-from kcnrc.evaluation.door import Split, enrolled_gallery
-from kcnrc.evaluation.faceset import FaceSet
+from kcnrc.evaluation.door import SimulatedDoor, Split, at_the_door, enrolled_gallery
 from kcnrc.matching.matcher import Recipe
+from kcnrc.matching.traffic import Traffic
 from kcnrc.schemas.galleries import GallerySettings
 
 BUDGETS = (0.01, 0.001)
@@ -36,38 +33,20 @@ def realised(features, method, name, people, photos):
         split, rng = Split.drawn(faces, photos, seed, people), np.random.default_rng(seed)
         gallery = enrolled_gallery(faces, split.enrolled, recipe, prior)
         if gallery.matcher:
-            thresholds = [gallery.threshold(GallerySettings(false_accept_rate=rate)) for rate in BUDGETS]
+            door = SimulatedDoor(gallery, BUDGETS[0])
+            at_the_door(faces, rng.permutation(split.genuine)[: min(4 * people, 300)], door)
+            settings = [GallerySettings(false_accept_rate=rate) for rate in BUDGETS]
+            thresholds = [door.model.threshold(gallery, one).value for one in settings]
+            traffic = Traffic(door.model.regulars, door.model.strangers[:0])
             for kind, source in ({"": faces} | altered).items():
                 rows = rng.permutation(len(source.paths) if kind else split.strangers)[: 200 if people < 50 else 3000]
-                scores = best_scores(gallery.matcher, source.vectors[rows])[1] * source.usable[rows]
+                scores = gallery.matcher.scores(source.vectors[rows], traffic)[1].max(axis=1) * source.usable[rows]
                 rates.setdefault(kind, []).append([np.mean(scores > threshold) for threshold in thresholds])
     return {kind: np.mean(values, axis=0) / BUDGETS for kind, values in rates.items()}
 
 
-def mixed(lfw_people, ar_people):
-    """AR's people join a gallery fitted to LFW's, and strangers come from AR's camera: before a refit, and after."""
-    lfw, ar, recipe = face_set("sface", "lfw"), face_set("sface", "ar"), Recipe()
-    offset, prior, rates = len(lfw.paths), merged(statistics_without("ar", "sface", recipe)), []
-    parts = zip(vars(lfw).values(), vars(replace(ar, people=ar.people + offset)).values(), strict=True)
-    both = FaceSet(*map(np.concatenate, parts))
-    for seed in range(10):
-        first, split = Split.drawn(lfw, 1, seed, lfw_people).enrolled, Split.drawn(ar, 1, seed, ar_people)
-        later, fitted = split.enrolled + offset, enrolled_gallery(both, first, recipe, prior)
-        grown = fitted.matcher.dictionary.extended(
-            fitted.matcher.space(both.vectors[later]), both.people[later], later + len(first)
-        )
-        size = GallerySize.of(both.people[np.r_[first, later]])
-        stale = replace(fitted, revision=len(later), size=size, matcher=replace(fitted.matcher, dictionary=grown))
-        for gallery in (stale, enrolled_gallery(both, np.r_[first, later], recipe, prior)):
-            scores = best_scores(gallery.matcher, ar.vectors[split.strangers])[1]
-            rates += [np.mean(scores > gallery.threshold(GallerySettings(false_accept_rate=b))) / b for b in BUDGETS]
-    return "{:.2f}/{:.2f} before the refit, {:.2f}/{:.2f} after".format(*np.reshape(rates, (-1, 4)).mean(axis=0))
-
-
 def main(methods):
     print("Realised FPIR as a multiple of the budgets 0.01/0.001, by people x photos")
-    for shape in ((20, 10), (300, 5), (300, 30), (300, 75), (830, 75)):
-        print("sface kcnrc, {} of LFW and {} of AR:".format(*shape), mixed(*shape), flush=True)
     for features in ("sface", "classic"):
         for kind in ALTERATIONS:
             altered_strangers(features, kind)

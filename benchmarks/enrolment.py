@@ -8,10 +8,8 @@ from benchmarks.sets import catalogue, damaged_portraits, development_half, face
 from devtools.damage import FORESEEN, UNFORESEEN
 from kcnrc.calibration.priors import merged
 from kcnrc.evaluation import door
-from kcnrc.evaluation.faceset import FaceSet
 from kcnrc.matching.matcher import Recipe
 from kcnrc.people.mismatch import same_person
-from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.vision.recognisability import check_for
 
 STRANGERS, BAD_PHOTOS, CLEAN_PEOPLE, TRIALS = 200, 20, 100, 3000
@@ -44,15 +42,15 @@ def admitted(features, kind):
     lfw, bad = face_set(features, "lfw"), damaged_portraits(features, kind, BAD_PHOTOS + STRANGERS)
     if bad is None:
         return 0, np.zeros(BAD_PHOTOS)
-    clean = lfw.only(development_half(lfw))
-    clean = clean.only(np.isin(np.arange(len(clean.people)), door.Split.drawn(clean, 1, 0, CLEAN_PEOPLE).enrolled))
-    both = FaceSet(*map(np.concatenate, zip(vars(bad).values(), vars(clean).values(), strict=True)))
+    lfw = lfw.only(development_half(lfw))
+    split = door.Split.drawn(lfw, 1, 0, CLEAN_PEOPLE)
+    both, offset = bad.joined(lfw), len(bad.people)
     prior, counts = merged(statistics_without("lfw", features, Recipe())), np.zeros(BAD_PHOTOS)
     for photo in np.flatnonzero(bad.enrollable[:BAD_PHOTOS]):
-        gallery = door.enrolled_gallery(both, np.r_[photo, len(bad.people) : len(both.people)], Recipe(), prior)
-        attempts = door.at_the_door(
-            both, BAD_PHOTOS + np.arange(STRANGERS), gallery, gallery.threshold(GallerySettings())
-        )
+        gallery = door.enrolled_gallery(both, np.r_[photo, offset + split.enrolled], Recipe(), prior)
+        at_door = door.SimulatedDoor(gallery, 0.001)
+        door.at_the_door(both, offset + split.genuine, at_door)  # A door is least cautious once it knows its camera.
+        attempts = door.at_the_door(both, BAD_PHOTOS + np.arange(STRANGERS), at_door)
         counts[photo] = attempts.matched.sum()
     return bad.enrollable[:BAD_PHOTOS].sum(), counts
 

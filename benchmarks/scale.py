@@ -17,6 +17,7 @@ from devtools.faces import FACE_SETS, WEIGHTS
 from devtools.server import Server, checked, memory_mb
 from devtools.vectors import Population
 from kcnrc.calibration.holdout import best_scores
+from kcnrc.calibration.policy import threshold as threshold_policy
 from kcnrc.calibration.snapshot import settings_of
 from kcnrc.calibration.verdicts import judge
 from kcnrc.service.wiring import Service
@@ -70,7 +71,7 @@ def accuracy(folder: Path, probes: np.ndarray, count: int) -> str:
         snapshot = service.models.live(row).current(row)
     indexed, held = snapshot.matcher, snapshot.matcher.dictionary
     scanning = replace(indexed, dictionary=replace(held, index=None))
-    threshold = snapshot.threshold(settings_of(row))
+    threshold = threshold_policy(snapshot.evidence(), settings_of(row)).value
     verdicts = ([judge(matcher, probe[None], threshold) for matcher in (indexed, scanning)] for probe in probes)
     equal = np.mean([(one.decision, one.person) == (other.decision, other.person) for one, other in verdicts])
     population = Population(count)

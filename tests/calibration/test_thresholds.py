@@ -1,16 +1,24 @@
+import itertools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from devtools.faces import lfw_portraits
 from devtools.vectors import Population
-from kcnrc.calibration.holdout import best_scores
 from kcnrc.calibration.model import Model
-from kcnrc.calibration.policy import Calibration, GallerySize, threshold
-from kcnrc.calibration.priors import read_priors, statistics_key
+from kcnrc.calibration.policy import DoorEvidence, Evidence, GallerySize, StrangerScores, threshold
+from kcnrc.calibration.priors import SHIPPED, merged, read_priors, read_statistics, statistics_key
+from kcnrc.calibration.snapshot import Snapshot
+from kcnrc.errors import Unavailable
+from kcnrc.evaluation.door import SimulatedDoor, Split, at_the_door, enrolled_gallery
+from kcnrc.evaluation.faceset import FaceSet
 from kcnrc.evaluation.rates import confidence_interval, fnir_at_fpir
 from kcnrc.matching.matcher import Recipe
-from kcnrc.store.faces import Vectors
+from kcnrc.methods.grouping import rows_by_owner
+from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.vision.catalogue import Catalogue
 
 PRIORS = read_priors()
@@ -29,30 +37,155 @@ def test_statistics_ship_for_todays_pipelines(tmp_path):
     st.integers(1, 30),
     st.floats(1e-9, 0.05),
     st.floats(0, 0.9),
-    st.floats(0, 0.2),
+    st.floats(0.02, 0.2),
     st.booleans(),
+    st.builds(DoorEvidence, st.integers(0, 256), st.floats(-0.5, 1)),
 )
-def test_thresholds_rise_with_strictness_and_doubt(prior, people, each, rate, anchor, excess, sampled):
-    size = GallerySize(people, people * each, each)
-    own = Calibration(people, people, anchor, excess, people) if sampled and people > 4 else Calibration()
-    found = threshold(rate, size, own, prior)
-    assert (found is None) == (prior is None and own.people < 20)
-    if found is not None:
-        assert 0 < threshold(2 * rate, size, own, prior) <= found <= threshold(rate, size, own, prior, 1) <= 1
+def test_thresholds_rise_with_strictness_and_no_door_is_laxer_than_its_gallery(
+    prior, people, each, rate, median, spread, sampled, door
+):
+    own = StrangerScores(people, people, median, spread, people) if sampled and people > 4 else StrangerScores()
+    new_door = Evidence(GallerySize(people, people * each, each), prior, own)
+    found, looser = (
+        threshold(replace(new_door, door=door), GallerySettings(false_accept_rate=one)) for one in (rate, 2 * rate)
+    )
+    assert (found.value is None) == (prior is None and own.people < 20)
+    if found.value is not None:
+        assert 0 < looser.value <= found.value + 1e-9
+        assert found.door_margin >= 0
+        assert found.value <= threshold(new_door, GallerySettings(false_accept_rate=rate)).value <= 1
+
+
+def synthetic_door(method, people, each, seed=0, rate=0.01):
+    """A door that has seen everyone once, with the population and its people."""
+    population = Population(1000 * seed + people)
+    everyone, owners = population.people(people), np.arange(people * each) // each + 1
+    door = SimulatedDoor(
+        Snapshot.fitted(population.photos(everyone, each).reshape(-1, 128), owners, Recipe(method), None), rate
+    )
+    for photo in population.photos(everyone[:100]):
+        door.attempt(photo)
+    return door, population, everyone
+
+
+def admitted(door, attempts, claims=None):
+    claims = claims or itertools.repeat(None)
+    return np.mean(
+        [door.attempt(frames, claim).decision == "match" for frames, claim in zip(attempts, claims, strict=False)]
+    )
 
 
 @pytest.mark.parametrize("method", ["kcnrc", "cnrc_klfda"])
-@pytest.mark.parametrize(("people", "each"), [(25, 1), (30, 20), (1500, 1)])
-def test_a_gallerys_own_scores_keep_the_budget(method, people, each):
-    population, owners, rates = Population(people), np.arange(people * each) // each, []
-    for _ in range(3):
-        faces = Vectors(
-            np.arange(len(owners)), owners, population.photos(population.people(people), each).reshape(-1, 128)
+@pytest.mark.parametrize(("people", "each", "most_missed"), [(25, 1, 0.5), (30, 20, 0.05), (1500, 1, 0.02)])
+def test_a_gallerys_own_scores_keep_the_budget_and_admit_its_people(method, people, each, most_missed):
+    rates = []
+    for seed in range(3):
+        door, population, everyone = synthetic_door(method, people, each, seed)
+        rates.append([admitted(door, population.photos(some)) for some in (population.people(700), everyone[:200])])
+    strangers, genuine = np.mean(rates, axis=0)
+    assert strangers <= 0.012
+    assert 1 - genuine <= most_missed
+
+
+@pytest.fixture(scope="module")
+def ar(face_sets, weights):
+    return FaceSet.read(face_sets / "ar", Catalogue(weights).pipeline("sface"))
+
+
+@pytest.fixture(scope="module")
+def badges(face_sets, weights):
+    return FaceSet.of(lfw_portraits(development=False)[:300], np.arange(300), Catalogue(weights).pipeline("sface"))
+
+
+def ar_doors(badges, ar, people, rate, *, warm=True, doors=6):
+    """Doors whose camera is AR's, each with its enrolled people, their attempts and its strangers' rows."""
+    both, offset = badges.joined(ar), len(badges.paths)
+    sets = read_statistics(SHIPPED)[statistics_key("sface/1/3ad11655", Recipe())]
+    prior = merged({name: figures for name, figures in sets.items() if name != "ar"})
+    for seed in range(doors):
+        split, rng = Split.drawn(ar, 1, seed, people), np.random.default_rng(seed)
+        door = SimulatedDoor(enrolled_gallery(both, np.r_[:offset, offset + split.enrolled], Recipe(), prior), rate)
+        missed = at_the_door(both, offset + rng.permutation(split.genuine)[: 300 if warm else 1], door).missed.mean()
+        yield (
+            door,
+            both.people[offset + split.enrolled],
+            missed,
+            rng.permutation(split.strangers[ar.usable[split.strangers]]),
         )
-        model, matcher = Model.fit(faces, GallerySize.of(owners), Recipe(method), None)
-        scores = best_scores(matcher, population.photos(population.people(1500))[:, 0])[1]
-        rates.append(np.mean(scores > threshold(0.01, GallerySize.of(owners), model.calibration, None)))
-    assert np.mean(rates) <= 0.012
+
+
+@pytest.mark.parametrize(("people", "warm", "most_missed"), [(5, True, 0.08), (30, True, 0.12), (30, False, 1)])
+def test_the_budget_holds_where_a_few_people_were_enrolled_from_the_doors_camera(badges, ar, people, warm, most_missed):
+    found = [
+        (admitted(door, ar.vectors[rows[:600], None]), missed)
+        for door, _, missed, rows in ar_doors(badges, ar, people, 0.01, warm=warm)
+    ]
+    strangers, missed = np.mean(found, axis=0)
+    assert 0.001 < strangers <= 0.012
+    assert missed <= most_missed
+
+
+def test_several_frames_give_a_stranger_no_better_chance(ar):
+    """In a gallery of the same camera, where the threshold has the least to spare."""
+    one, five = [], []
+    for door, _, _, rows in ar_doors(ar.only(ar.people < 0), ar, 50, 0.1):
+        bursts = [rows[own][start : start + 5] for own in rows_by_owner(ar.people[rows]) for start in (0, 5)]
+        one.append(admitted(door, ar.vectors[rows, None]))
+        five.append(admitted(door, [ar.vectors[burst] for burst in bursts if len(burst) == 5]))
+    assert 0.02 < np.mean(five) <= 0.1 * 1.2
+    assert np.mean(one) <= 0.1 * 1.2
+
+
+def test_verify_keeps_its_budget_with_a_lower_threshold():
+    door, population, everyone = synthetic_door("kcnrc", 1500, 1, rate=0.001)
+    identify, verify = (door.model.threshold(door.gallery, door.settings, verify=one).value for one in (False, True))
+    at_cap = threshold(door.gallery.evidence(door.model.evidence), GallerySettings(false_accept_rate=0.02)).value
+    assert at_cap == pytest.approx(verify)
+    assert verify < identify
+    assert admitted(door, population.photos(population.people(3000)), itertools.cycle(range(1, 101))) <= 0.001
+    assert admitted(door, population.photos(everyone[:200]), range(1, 201)) >= 0.98
+
+
+def test_an_outsider_makes_a_door_stricter_at_most(badges, ar):
+    ((door, _, _, rows),) = ar_doors(badges, ar, 30, 0.01, doors=1)
+    probes = ar.vectors[ar.usable][::7]
+
+    def state():
+        return door.threshold, np.array(
+            [door.model.judge(door.gallery, door.settings, one[None]).score for one in probes]
+        )
+
+    door.model.strangers = door.model.strangers[:0]
+    before, scores_before = state()
+    outsider = ar.vectors[rows[ar.people[rows] == ar.people[rows[0]]]]
+    for frames in [*outsider[:, None], *-outsider[:, None], *np.random.default_rng(0).normal(size=(9, 1, 128))] * 5:
+        door.attempt(frames)
+        if len(door.model.strangers) % 8 == 1:
+            after, scores = state()
+            assert after == before
+            assert ((scores_before - 0.25 - 1e-6 <= scores) & (scores <= scores_before + 1e-6)).all()
+
+
+def test_look_alikes_that_are_left_out_are_counted():
+    population = Population(3)
+    everyone = population.people(200)
+    vectors = population.photos(np.vstack([everyone, everyone[:4]]))[:, 0]
+    evidence = Snapshot.fitted(
+        vectors, np.arange(204), Recipe(), PRIORS[statistics_key("sface/1/3ad11655", Recipe())]
+    ).evidence()
+    basis = threshold(evidence, GallerySettings()).explained()
+    assert 6 <= basis.dropped_people <= 8
+    assert f"Left out: {basis.dropped_people} people" in basis.summary
+
+
+def test_a_model_of_a_newer_format_is_refused(monkeypatch):
+    stored = Snapshot.fitted(Population().people(30), np.arange(30), Recipe(), None).model
+    assert replace(Model.from_bytes(stored.to_bytes()), arrays={}) == replace(stored, arrays={})
+    with monkeypatch.context() as newer:
+        newer.setattr("kcnrc.calibration.model.FORMAT", 99)
+        data = stored.to_bytes()
+    with pytest.raises(Unavailable, match="newer release"):
+        Model.from_bytes(data)
 
 
 def test_error_rates():

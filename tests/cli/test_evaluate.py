@@ -43,7 +43,7 @@ def test_statistics_from_a_users_own_set_can_be_loaded(kcnrc, orl_folder, tmp_pa
     for sets in read_statistics(tmp_path / "own.json").values():
         measured = sets[orl_folder.name]
         # Strangers' 90th percentile, by faces a person and gallery size: more people explain a probe between them.
-        assert (np.diff(measured.anchors) < 0).all()
-        np.testing.assert_allclose(np.array(measured.anchors)[:, -1], [0.79, 0.79], atol=0.04)
+        assert (np.diff(measured.p90_scores) < 0).all()
+        np.testing.assert_allclose(np.array(measured.p90_scores)[:, -1], [0.79, 0.79], atol=0.04)
         np.testing.assert_allclose(measured.rises, [0.14, 0.09], atol=0.04)
         assert 0.89 < measured.mismatch_cosine < 0.93

@@ -84,7 +84,7 @@ def test_the_linear_methods_are_ridge_on_rescaled_atoms(seed, ridge, locality, w
     [
         (KCNRC(kernel="rbf"), KCNRC()),
         (CNRCKLFDA(kernel="rbf"), CNRCKLFDA()),
-        (KCNRC(kernel="linear", ridge=0.1, locality=0.2, residual="scaled"), CNRC(ridge=0.1, locality=0.2)),
+        (KCNRC(kernel="linear", ridge=0.1, locality=0.2), CNRC(ridge=0.1, locality=0.2)),
         (KCNRC(ridge=0.1, locality=0), KCRC(ridge=0.1)),
         (CNRC(ridge=0.1, locality=0), CRC(ridge=0.1)),
         (KCNRC(kernel="polynomial", degree=3), KCNRC(kernel=lambda a, b: (1 + a @ b.T) ** 3)),
@@ -160,7 +160,9 @@ def test_pipelines_and_grid_search():
 
 
 @pytest.mark.parametrize("people", [2, 6])
-@pytest.mark.parametrize("model", [KCNRC(), CNRCKLFDA(), CNRC(n_neighbors=5), KSRC(residual="scaled")], ids=repr)
+@pytest.mark.parametrize(
+    "model", [KCNRC(), CNRCKLFDA(residual="scaled"), CNRC(n_neighbors=5), KSRC(residual="scaled")], ids=repr
+)
 def test_scores_agree_with_predict_and_can_be_calibrated(model, people):
     X, y, probes = problem(5, people=people, each=15)
     anywhere = np.random.default_rng(0).standard_normal((50, 12))

@@ -34,7 +34,7 @@ class DoorModel:
     strangers: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     def measured(self, snapshot: Snapshot, owners: Ints, vectors: Floats) -> Self:
-        """With those faces as its regulars, one a person. Against everyone else, each is a stranger from this camera."""
+        """With those faces as its regulars, one a person. To everyone else, each is a stranger at this camera."""
         if snapshot.matcher is None or len(owners) < 2:
             return type(self)(strangers=self.strangers)
         atoms, count = snapshot.matcher.space(vectors), len(owners)
@@ -58,7 +58,7 @@ class DoorModel:
         return replace(judge(snapshot.matcher, frames, threshold.value, claimed, traffic), threshold=threshold.value)
 
     def sure_threshold(self, snapshot: Snapshot, settings: GallerySettings, verdict: Verdict) -> float | None:
-        """The threshold for identifying, if the verdict beats it. A door learns nothing from what only a claim let in."""
+        """The threshold for identifying, if the verdict beats it: a claim alone must teach a door nothing."""
         threshold = self.threshold(snapshot, settings).value
         return threshold if threshold and (verdict.score or 0) > threshold else None
 

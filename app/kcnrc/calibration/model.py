@@ -114,7 +114,7 @@ class Model:
 
 def same_person_above(prior: Prior | None, size: GallerySize) -> float | None:
     """The score above which two ids are taken for one person."""
-    return prior and prior.threshold(_SAME_PERSON_RATE, size.people, size.faces_each)
+    return prior.threshold(_SAME_PERSON_RATE, size.people, size.faces_each) if prior else None
 
 
 def _stored_scores(scores: StrangerScores) -> list[float]:

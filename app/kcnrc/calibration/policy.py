@@ -24,7 +24,7 @@ _FEWEST_PEOPLE_WITHOUT_PRIOR = 20
 _UNKNOWN_CAMERA_SPREADS = 2.0  # Without a prior. People from a studio camera among LFW's needed up to 2.4.
 # Faces from one camera have a mean cosine of up to 0.2 in a gallery of other photos, and 0 in their own. Centring on
 # 5 to 30 of them left up to 0.4 of that in the threshold, and on 75 none.
-_LEFT_BY_CENTRING, _HALF_CENTRED_PEOPLE = 0.55, 50
+_LEFT_BY_CENTRING, _HALF_CENTRED_PEOPLE = 0.45, 25
 _LIKENESS_ERROR = 0.35  # Over the people less one: 2.5 standard errors of their mean cosine.
 _VERIFY_EXPONENT, _HIGHEST_VERIFY_RATE, _FEWEST_CLAIMS = 0.8, 0.02, 3
 _HIGHEST_LOOKALIKE_RATE = 0.0001  # A loose budget at the door should not turn new staff away.
@@ -75,7 +75,9 @@ class StrangerScores:
     def threshold(self, rate: float, faces: int, errors: float = 0) -> float:
         """For a gallery that now has that many faces, plus that many standard errors."""
         rate *= min(self.gallery_faces / faces, 1)  # Twice the faces at most double a stranger's chance.
-        return self.median + self.spread * (_spreads(rate) + errors * _THRESHOLD_ERROR / self.effective_samples**0.5)
+        return self.median + self.spread * (
+            _spreads(rate) + errors * _THRESHOLD_ERROR / math.sqrt(self.effective_samples)
+        )
 
 
 @dataclass(frozen=True)

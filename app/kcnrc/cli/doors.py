@@ -29,7 +29,7 @@ def add_or_change(
     rotation: Annotated[int | None, typer.Option(help="Degrees clockwise that turn its frames upright.")] = None,
     mode: Annotated[
         Literal["normal", "observe", "lockdown"] | None,
-        typer.Option(help="`observe` never unlocks; `lockdown` denies everyone."),
+        typer.Option(help="`observe` drives no lock; `lockdown` denies everyone."),
     ] = None,
     url: Url = None,
     key: Key = None,

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from kcnrc.errors import InvalidInput
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.decisions import Answer
-from kcnrc.schemas.doors import Door
+from kcnrc.schemas.doors import Door, DoorStatus
 from kcnrc.schemas.events import Event, IssuedWebhook, PersonExport, Webhook
 from kcnrc.schemas.galleries import Gallery, ModelInfo
 from kcnrc.schemas.keys import IssuedKey, Key, Role
@@ -109,8 +109,8 @@ def doors() -> Call[Page[Door]]:
     return _get(Page[Door], "doors")
 
 
-def door(door_id: str) -> Call[Door]:
-    return _get(Door, _path("doors", door_id))
+def door(door_id: str) -> Call[DoorStatus]:
+    return _get(DoorStatus, _path("doors", door_id))
 
 
 def create_door(door_id: str, **fields: Any) -> Call[Door]:

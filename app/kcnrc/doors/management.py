@@ -33,8 +33,8 @@ def status(database: Database, models: Models, memory: DoorMemory, key: KeyRow, 
     return DoorStatus(**vars(door), **thresholds(gallery, snapshot, memory.model(gallery, door, snapshot, fresh=True)))
 
 
-def create(database: Database, key: KeyRow, fields: NewDoor) -> Door:
-    values = fields.model_dump() | {"gallery": fields.given().get("gallery", key.home_gallery)}
+def create(database: Database, key: KeyRow, fields: NewDoor, gallery_id: str | None) -> Door:
+    values = fields.model_dump() | {"gallery": fields.given().get("gallery", gallery_id or key.home_gallery)}
     with database.write() as connection:
         _check_gallery(connection, key, values["gallery"])
         if doors.find(connection, fields.id):

@@ -86,11 +86,13 @@ class FaceSet:
 
     def joined(self, other: Self) -> Self:
         """The other's people are numbered after these."""
-        theirs = other.people + self.people.max() + 1, other.vectors, other.usable, other.enrollable
-        arrays = map(
-            np.concatenate, zip((self.people, self.vectors, self.usable, self.enrollable), theirs, strict=True)
+        return type(self)(
+            self.paths + other.paths,
+            np.concatenate([self.people, other.people + self.people.max(initial=-1) + 1]),
+            np.concatenate([self.vectors, other.vectors]),
+            np.concatenate([self.usable, other.usable]),
+            np.concatenate([self.enrollable, other.enrollable]),
         )
-        return type(self)(self.paths + other.paths, *arrays)
 
     def only(self, keep: Bools) -> Self:
         paths = [path for path, kept in zip(self.paths, keep, strict=True) if kept]

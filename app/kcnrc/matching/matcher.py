@@ -134,7 +134,7 @@ class Matcher:
 
     def cosines(self, vectors: Sequence[Floats], probe: Floats) -> Floats:
         atoms = self.space(np.array([*vectors, probe]))
-        return atoms[:-1] @ atoms[-1]
+        return np.asarray(atoms[:-1] @ atoms[-1])
 
     def ranking(self, vector: Floats, traffic: Traffic | None = None) -> dict[int, float]:
         """People's scores for one probe, best first."""

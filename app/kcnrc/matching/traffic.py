@@ -33,4 +33,4 @@ class Traffic:
         if not (count := len(self.strangers)):
             return np.zeros(atoms.shape[:-1])
         likeness = atoms @ self.strangers.sum(axis=0) / (count + 2)
-        return np.clip(likeness - 2 * _CHANCE_COSINE / np.sqrt(count) - self.allowance, 0, _MOST_DISCOUNT)
+        return np.asarray(likeness - 2 * _CHANCE_COSINE / count**0.5 - self.allowance).clip(0, _MOST_DISCOUNT)

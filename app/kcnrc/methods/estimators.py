@@ -210,7 +210,7 @@ class KCRC(_Classifier):
 
 
 class _LinearClassifier(_Classifier):
-    """Reconstructs in the input space. There the plain residual follows the lighting, so the default is "scaled"."""
+    """Reconstructs in the input space. There the plain residual follows the lighting, and "scaled" does better."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -226,7 +226,7 @@ class CNRC(_LinearClassifier):
         *,
         ridge: float = 0.005,
         locality: float = 0.02,
-        residual: Residual = "scaled",
+        residual: Residual = "plain",
         n_neighbors: int | None = None,
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
@@ -245,7 +245,7 @@ class CRC(_LinearClassifier):
         self,
         *,
         ridge: float = 0.02,
-        residual: Residual = "scaled",
+        residual: Residual = "plain",
         n_neighbors: int | None = None,
         max_atoms_per_class: int | None = None,
         prune_tolerance: float = 0.0,
@@ -268,7 +268,7 @@ class CNRCKLFDA(_LinearClassifier):
         degree: int = 2,
         ridge: float = 0.005,
         locality: float = 0.02,
-        residual: Residual = "scaled",
+        residual: Residual = "plain",
         n_neighbors: int | None = None,
         n_components: int | None = None,
         regularization: float = 1e-3,

@@ -168,8 +168,8 @@ def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> 
     statement, after, filled = _VECTORS.where(faces.c.gallery == gallery).limit(_BATCH), 0, 0
     while batch := connection.execute(statement.where(faces.c.key > after)).all():
         after, opened = batch[-1].key, []
-        for key, person, sealed in batch:
-            if readable := _readable(cipher, sealed, vector_context(person)):
+        for key, person, encrypted in batch:
+            if readable := _readable(cipher, encrypted, vector_context(person)):
                 opened.append((key, person, readable))
         if opened:
             batch_keys, batch_owners, plain = zip(*opened, strict=True)
@@ -182,8 +182,8 @@ def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> 
 
 def changes_since(connection: Connection, cipher: Cipher, gallery: int, revision: int) -> list[Change]:
     return [
-        Change(revision, face, person, added, decrypt_vector(cipher, sealed, person) if added else None)
-        for revision, face, person, added, sealed in connection.execute(
+        Change(revision, face, person, added, decrypt_vector(cipher, encrypted, person) if added else None)
+        for revision, face, person, added, encrypted in connection.execute(
             _CHANGES, {"gallery": gallery, "revision": revision}
         )
     ]
@@ -193,15 +193,15 @@ def encrypt_vector(cipher: Cipher, vector: Floats, person: int) -> bytes:
     return cipher.encrypt(vector.astype(_VECTOR_TYPE).tobytes(), vector_context(person))
 
 
-def decrypt_vector(cipher: Cipher, sealed: bytes | None, person: int) -> Floats | None:
-    plain = _readable(cipher, sealed, vector_context(person))
+def decrypt_vector(cipher: Cipher, encrypted: bytes | None, person: int) -> Floats | None:
+    plain = _readable(cipher, encrypted, vector_context(person))
     return None if plain is None else np.frombuffer(plain, _VECTOR_TYPE)
 
 
-def _readable(cipher: Cipher, sealed: bytes | None, context: bytes) -> bytes | None:
+def _readable(cipher: Cipher, encrypted: bytes | None, context: bytes) -> bytes | None:
     """Treats a damaged value as missing, so that it blocks neither the others nor its own repair."""
     try:
-        return None if sealed is None else cipher.decrypt(sealed, context)
+        return None if encrypted is None else cipher.decrypt(encrypted, context)
     except Damaged:
         log.error("A stored %s is damaged and is left out; enrol the photo again.", context.split()[0].decode())
         return None

@@ -88,8 +88,8 @@ def end_lease(connection: Connection, key: int) -> None:
 
 
 def stored_model(connection: Connection, cipher: Cipher, gallery: int) -> bytes | None:
-    sealed = connection.scalar(select(models.c.arrays).where(models.c.gallery == gallery))
-    return None if sealed is None else cipher.decrypt(sealed, model_context(gallery))
+    encrypted = connection.scalar(select(models.c.arrays).where(models.c.gallery == gallery))
+    return None if encrypted is None else cipher.decrypt(encrypted, model_context(gallery))
 
 
 def publish_model(connection: Connection, cipher: Cipher, gallery: GalleryRow, arrays: bytes) -> None:
@@ -98,8 +98,8 @@ def publish_model(connection: Connection, cipher: Cipher, gallery: GalleryRow, a
     # The log reaches back to the model before, for replicas that still serve that one.
     previous = connection.scalar(delete(models).where(mine).returning(models.c.revision)) or 0
     connection.execute(delete(changes).where(changes.c.gallery == gallery.row_id, changes.c.revision <= previous))
-    sealed = cipher.encrypt(arrays, model_context(gallery.row_id))
-    connection.execute(insert(models).values(gallery=gallery.row_id, revision=gallery.revision, arrays=sealed))
+    encrypted = cipher.encrypt(arrays, model_context(gallery.row_id))
+    connection.execute(insert(models).values(gallery=gallery.row_id, revision=gallery.revision, arrays=encrypted))
     change(connection, gallery.row_id, model_version=gallery.model_version + 1)
 
 

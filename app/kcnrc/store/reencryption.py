@@ -11,7 +11,7 @@ from kcnrc.store.cipher import Cipher, Damaged
 
 _BATCH = 500
 _NEXT = tables.next_vectors.c
-# Each sealed column, the value that its context is made from, and how.
+# Each encrypted column, the value that its context is made from, and how.
 ENCRYPTED: list[tuple[Column[Any], Any, Callable[[Any], bytes]]] = [
     (tables.people.c.profile, tables.people.c.id_digest, people.profile_context),
     (tables.faces.c.vector, tables.faces.c.person, faces.vector_context),
@@ -22,7 +22,7 @@ ENCRYPTED: list[tuple[Column[Any], Any, Callable[[Any], bytes]]] = [
         select(tables.faces.c.person).where(tables.faces.c.key == _NEXT.face).scalar_subquery(),
         faces.vector_context,
     ),
-    (tables.strangers.c.vector, tables.strangers.c.key, lambda _: faces.vector_context(strangers.NOBODY)),
+    (tables.strangers.c.vector, tables.strangers.c.key, lambda _: faces.vector_context(strangers.NO_PERSON)),
     (tables.models.c.arrays, tables.models.c.gallery, galleries.model_context),
     (tables.webhooks.c.target, tables.webhooks.c.id, webhooks.target_context),
 ]
@@ -34,15 +34,15 @@ def encrypt_all_again(connection: Connection, old: Cipher, new: Cipher) -> None:
         page: Select[*tuple[Any, ...]] = (
             select(key, column, basis).where(column.is_not(None)).order_by(key).limit(_BATCH)
         )
-        rewrite = update(column.table).where(key == bindparam("row")).values({column: bindparam("sealed")})
+        rewrite = update(column.table).where(key == bindparam("row")).values({column: bindparam("encrypted")})
         after = 0
         while rows := connection.execute(page.where(key > after)).all():
             after, values = rows[-1][0], []
             for row in rows:
-                context, sealed = context_of(row[2]), row[1]
+                context, encrypted = context_of(row[2]), row[1]
                 with suppress(Damaged):  # It was unreadable before, and must not hold up the rest.
-                    sealed = new.encrypt(old.decrypt(sealed, context), context)
-                values.append({"row": row[0], "sealed": sealed})
+                    encrypted = new.encrypt(old.decrypt(encrypted, context), context)
+                values.append({"row": row[0], "encrypted": encrypted})
             connection.execute(rewrite, values)
     for gallery in galleries.every(connection):
         galleries.change(connection, gallery.row_id, epoch=galleries.new_epoch())

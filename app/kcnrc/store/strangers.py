@@ -1,4 +1,4 @@
-"""Samples of people who are not enrolled: sealed vectors, with no name and no image."""
+"""Samples of people who are not enrolled: encrypted vectors, with no name and no image."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,11 @@ from kcnrc.store import faces
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.tables import strangers
 
-NOBODY = 0  # In place of a person's key.
+NO_PERSON = 0  # In place of a person's key.
 
 
 def add(connection: Connection, cipher: Cipher, gallery: int, vectors: Sequence[Floats]) -> None:
-    rows = [{"gallery": gallery, "vector": faces.encrypt_vector(cipher, vector, NOBODY)} for vector in vectors]
+    rows = [{"gallery": gallery, "vector": faces.encrypt_vector(cipher, vector, NO_PERSON)} for vector in vectors]
     connection.execute(insert(strangers), rows)
     faces.note_change(connection, gallery)
 
@@ -31,5 +31,5 @@ def count(connection: Connection, gallery: int) -> int:
 def newest(connection: Connection, cipher: Cipher, gallery: int, length: int, most: int) -> Floats:
     """Those of that length: a `vectors` gallery that was emptied may have been filled with another kind."""
     statement = select(strangers.c.vector).where(strangers.c.gallery == gallery).order_by(strangers.c.key.desc())
-    found = (faces.decrypt_vector(cipher, one, NOBODY) for one in connection.scalars(statement.limit(most)))
+    found = (faces.decrypt_vector(cipher, one, NO_PERSON) for one in connection.scalars(statement.limit(most)))
     return np.array([vector for vector in found if vector is not None and len(vector) == length])

@@ -81,7 +81,7 @@ people = _numbered(
     "people",
     _owned_by("galleries", "gallery"),
     _required("id_digest", LargeBinary),
-    _required("profile", LargeBinary),  # Sealed: id, name, metadata and consent.
+    _required("profile", LargeBinary),  # Encrypted: id, name, metadata and consent.
     _required("active", Boolean),
     _required("groups", JSON),
     Column("valid_from", UtcDateTime),
@@ -98,7 +98,7 @@ faces = _numbered(
     _required("gallery", _Key),
     _owned_by("people", "person", index=True),
     _required("source_digest", LargeBinary),
-    Column("vector", LargeBinary),  # Sealed. Null if the gallery's features found no face in the crop.
+    Column("vector", LargeBinary),  # Encrypted. Null if the gallery's features found no face in the crop.
     _required("created_at", UtcDateTime, default=now),
     _required("unrecognisable", Boolean, server_default=false()),  # It stays stored, but out of the dictionary.
     _required("learned", Boolean, server_default=false()),  # From a match, and not enrolled.
@@ -197,7 +197,7 @@ events = _numbered(
 webhooks = _numbered(
     "webhooks",
     _required("id", Text, unique=True),
-    _required("target", LargeBinary),  # Sealed: the URL, which may hold a token, and the signing secret.
+    _required("target", LargeBinary),  # Encrypted: the URL, which may hold a token, and the signing secret.
     Column("types", JSON(none_as_null=True)),
     Column("galleries", JSON(none_as_null=True)),
     _required("queued_through", _Key),  # The newest event that has been considered for the outbox.

@@ -18,7 +18,7 @@ _CROP_FACE_PX = 128  # The face's width in its crop; the networks see about 90.
 _ENOUGH_FACE_PX = 88  # A smaller face is worth decoding the picture again, larger.
 # A rival for being a photo's subject has this share of the subject's prominence: less if the subject is off centre.
 _RIVAL_OF_CENTRED, LEAST_RIVAL = 0.6, 0.3
-# Every quality bar refuses a face this small, so it is passed on unconfirmed: "too small" says more than "no face".
+# Every quality check refuses a face this small, so it is passed on unconfirmed: "too small" says more than "no face".
 _HOPELESS_PX = 30
 _SURE = 0.8  # A closer look confirms 96% of the detections with this confidence, and all from 0.9.
 _MOST_CLOSER_LOOKS = 24

@@ -20,9 +20,9 @@ def list_doors(key: AdminKey, paging: Paging, database: DatabaseDep, recorder: R
 
 
 @router.post("", status_code=201)
-def create_door(key: AdminKey, fields: NewDoor, database: DatabaseDep) -> Door:
+def create_door(key: AdminKey, fields: NewDoor, database: DatabaseDep, gallery: Slug | None = None) -> Door:
     """Give it a key with `POST /v1/keys`."""
-    return management.create(database, key, fields)
+    return management.create(database, key, fields, gallery)
 
 
 @router.get("/{door_id}")
