@@ -1,4 +1,4 @@
-"""Does the budget hold at a door that knows its camera? Each set is judged with statistics from the other sets alone."""
+"""Does the budget hold at a door that knows its camera? Each set is judged with the other sets' statistics."""
 
 import sys
 

@@ -169,7 +169,7 @@ def test_an_outsider_makes_a_door_stricter_at_most(badges, ar):
 def test_look_alikes_that_are_left_out_are_counted():
     population = Population(3)
     everyone = population.people(200)
-    vectors = population.photos(np.vstack([everyone, everyone[:4]]))[:, 0]
+    vectors = np.vstack([photos := population.photos(everyone)[:, 0], photos[:4] + 0.01])
     evidence = Snapshot.fitted(
         vectors, np.arange(204), Recipe(), PRIORS[statistics_key("sface/1/3ad11655", Recipe())]
     ).evidence()

@@ -21,10 +21,11 @@ _SPREADS_A_DECADE = 1.15  # Assumed below 0.001, where no set is large enough to
 _THRESHOLD_ERROR = 4.0  # A threshold from n scores errs by this many spreads over the root of n.
 _HALF_TRUST_SAMPLES = 22  # At this many, an easy gallery is half believed. Its error is then half the prior's margin.
 _FEWEST_PEOPLE_WITHOUT_PRIOR = 20
+_ERRORS_WITHOUT_PRIOR = 3  # With 2, synthetic galleries of 25 people admitted twice the budget.
 _UNKNOWN_CAMERA_SPREADS = 2.0  # Without a prior. People from a studio camera among LFW's needed up to 2.4.
 # Faces from one camera have a mean cosine of up to 0.2 in a gallery of other photos, and 0 in their own. Centring on
 # 5 to 30 of them left up to 0.4 of that in the threshold, and on 75 none.
-_LEFT_BY_CENTRING, _HALF_CENTRED_PEOPLE = 0.45, 25
+_LEFT_BY_CENTRING, _HALF_CENTRED_PEOPLE = 0.5, 35
 _LIKENESS_ERROR = 0.35  # Over the people less one: 2.5 standard errors of their mean cosine.
 _VERIFY_EXPONENT, _HIGHEST_VERIFY_RATE, _FEWEST_CLAIMS = 0.8, 0.02, 3
 _HIGHEST_LOOKALIKE_RATE = 0.0001  # A loose budget at the door should not turn new staff away.
@@ -145,7 +146,10 @@ def _gallery_threshold(evidence: Evidence, rate: float) -> float | None:
     samples = [sample for sample in (evidence.held_out, evidence.supplied) if sample.people]
     if prior is None:
         enough = [sample for sample in samples if sample.people >= _FEWEST_PEOPLE_WITHOUT_PRIOR]
-        return max((_in_range(sample.threshold(rate / 2, size.faces, errors=2)) for sample in enough), default=None)
+        return max(
+            (_in_range(sample.threshold(rate / 2, size.faces, errors=_ERRORS_WITHOUT_PRIOR)) for sample in enough),
+            default=None,
+        )
     shipped = prior.threshold(rate, size.people, size.faces_each)
 
     def blended(sample: StrangerScores) -> float:

@@ -9,7 +9,7 @@ from kcnrc.plumbing.arrays import Floats
 
 _HALF_TRUST_PEOPLE = 12  # The mean of this many people is believed by half.
 _OWN_SAMPLE_COSINE = 0.3  # 999 of 1,000 pairs of different people are less alike.
-_CHANCE_COSINE = 0.09  # The deviation of the cosine between different people.
+_CHANCE_COSINE = 0.11  # 9 in 10 pairs of different people are less alike.
 _MOST_DISCOUNT = 0.25
 
 
@@ -33,4 +33,4 @@ class Traffic:
         if not (count := len(self.strangers)):
             return np.zeros(atoms.shape[:-1])
         likeness = atoms @ self.strangers.sum(axis=0) / (count + 2)
-        return np.asarray(likeness - 2 * _CHANCE_COSINE / count**0.5 - self.allowance).clip(0, _MOST_DISCOUNT)
+        return np.asarray(likeness - _CHANCE_COSINE / count**0.5 - self.allowance).clip(0, _MOST_DISCOUNT)
