@@ -21,6 +21,7 @@ class Verdict:
     score: float | None = None
     ranking: dict[int, float] = field(default_factory=dict)
     threshold: float | None = None
+    frame_scores: tuple[float, ...] = ()  # For a match from several frames: each one's own score.
 
 
 def judge(
@@ -41,11 +42,15 @@ def judge(
         return Verdict("unknown", "no_threshold", None, score, ranking)
     if not score > threshold or rival - score >= TOO_CLOSE:
         return Verdict("unknown", "below_threshold", None, score, ranking)
-    if len(frames) > 1 and not _show_one_person(matcher, frames, person, threshold - LINK_SLACK, traffic):
-        return Verdict("unknown", "frames_disagree", None, score, ranking)
+    frame_scores: tuple[float, ...] = ()
+    if len(frames) > 1:
+        owners, scores = matcher.scores(frames, traffic)
+        frame_scores = tuple(np.where(owners == person, scores, LOWEST_SCORE).max(axis=1).tolist())
+        if not _show_one_person(matcher.space(frames), np.array(frame_scores), threshold - LINK_SLACK):
+            return Verdict("unknown", "frames_disagree", None, score, ranking)
     if score - rival < TOO_CLOSE and rival > threshold - NEARLY:
         return Verdict("ambiguous", "too_close", None, score, ranking)
-    return Verdict("match", None, person, score, ranking)
+    return Verdict("match", None, person, score, ranking, frame_scores=frame_scores)
 
 
 def _joint_ranking(matcher: Matcher, frames: Floats, traffic: Traffic | None) -> dict[int, float]:
@@ -54,9 +59,6 @@ def _joint_ranking(matcher: Matcher, frames: Floats, traffic: Traffic | None) ->
     return {person: score * agreement**FRAMES_DISCOUNT for person, score in ranking.items()}
 
 
-def _show_one_person(matcher: Matcher, frames: Floats, person: int, least: float, traffic: Traffic | None) -> bool:
-    """Whether the frames are all linked: by resembling each other, or by each resembling that person."""
-    atoms = matcher.space(frames)
-    owners, scores = matcher.scores(frames, traffic)
-    resemble = ((owners == person) & (scores > least)).any(axis=1)
-    return all_linked((atoms @ atoms.T > least) | np.outer(resemble, resemble))
+def _show_one_person(atoms: Floats, scores: Floats, least: float) -> bool:
+    """Whether the frames are all linked: by resembling each other, or by each scoring as the person."""
+    return all_linked((atoms @ atoms.T > least) | np.outer(scores > least, scores > least))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="The doors of a running service. Needs an admin key.", no_args_is_help=True)
 DoorId = Annotated[str, typer.Argument(metavar="ID", help="Such as `front`.")]
-_COLUMNS = ("id", "name", "gallery", "groups", "rotation", "mode", "last heard")
+_COLUMNS = ("id", "name", "gallery", "groups", "rotation", "liveness", "mode", "last heard")
 
 
 @app.command("change", help="Change a door, from its next attempt on. What you leave out stays.")
@@ -27,6 +27,7 @@ def add_or_change(
     group: Annotated[list[str] | None, typer.Option(help="Admit only this group; may be repeated.")] = None,
     all_groups: Annotated[bool, typer.Option("--all-groups", help="Admit everyone, as a new door does.")] = False,
     rotation: Annotated[int | None, typer.Option(help="Degrees clockwise that turn its frames upright.")] = None,
+    liveness: Annotated[Literal["enforce", "report", "off"] | None, typer.Option(help="`off` suits infrared.")] = None,
     mode: Annotated[
         Literal["normal", "observe", "lockdown"] | None,
         typer.Option(help="`observe` drives no lock; `lockdown` denies everyone."),
@@ -34,7 +35,14 @@ def add_or_change(
     url: Url = None,
     key: Key = None,
 ) -> None:
-    options = {"name": name, "gallery": gallery, "allowed_groups": group, "rotation": rotation, "mode": mode}
+    options = {
+        "name": name,
+        "gallery": gallery,
+        "allowed_groups": group,
+        "rotation": rotation,
+        "mode": mode,
+        "liveness": liveness,
+    }
     fields: dict[str, Any] = {field: value for field, value in options.items() if value is not None}
     if all_groups:
         if group:
@@ -82,6 +90,7 @@ def _print_doors(doors: list["Door"]) -> None:
             door.gallery,
             "all" if door.allowed_groups is None else ", ".join(door.allowed_groups),
             door.rotation,
+            door.liveness,
             door.mode,
             f"{door.last_heard_at:%Y-%m-%d %H:%M:%S} UTC" if door.last_heard_at else "never",
         )

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from kcnrc.cli.options import Cropped, Features, Method, PhotoFolder, load_pipeline
+from kcnrc.cli.options import Cropped, Features, Method, load_pipeline
 from kcnrc.cli.output import load_settings
 from kcnrc.cli.progress import with_progress
+from kcnrc.errors import InvalidInput
 
 
 def evaluate(
-    folder: PhotoFolder,
+    folder: Annotated[Path | None, typer.Argument(exists=True, file_okay=False, help="As <person>/<photo>.")] = None,
     features: Features = None,
     method: Method = "kcnrc",
     cropped: Cropped = False,
@@ -19,8 +20,19 @@ def evaluate(
     false_accept_rate: Annotated[float, typer.Option(min=1e-9, max=0.1)] = 0.001,
     shuffles: Annotated[int, typer.Option(min=1)] = 5,
     out: Annotated[Path, typer.Option(dir_okay=False, help="The HTML report.")] = Path("evaluation.html"),
+    live: Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="Frames of live people.")] = None,
+    attack: Annotated[
+        list[Path] | None, typer.Option(exists=True, file_okay=False, help="Frames of one kind of attack; repeatable.")
+    ] = None,
+    liveness_threshold: Annotated[float, typer.Option(help="A door's own, from `kcnrc doors show`.")] = 0,
 ) -> None:
-    """Measure false accepts and misses on your own photos, beside best-photo cosine."""
+    """Measure false accepts and misses on your own photos, or the liveness check's APCER and BPCER."""
+    if bool(live) != bool(attack) or not (folder or live):
+        raise InvalidInput("bad_option", "Give a folder of photos, or both --live and --attack.")
+    if live and attack:
+        _evaluate_liveness(features, live, attack, liveness_threshold)
+    if folder is None:
+        return
     from dataclasses import replace
 
     import numpy as np
@@ -44,6 +56,16 @@ def evaluate(
     title = f"{folder.resolve().name}: {len(faces.paths)} photos, {features}, {method}"
     out.write_text(door_report.page(title, faces, outcomes, false_accept_rate), encoding="utf-8", errors="replace")
     print(f"The report is in {out}.")
+
+
+def _evaluate_liveness(features: str | None, live: Path, attacks: list[Path], threshold: float) -> None:
+    from kcnrc.evaluation.liveness import frames_in, report, scores
+    from kcnrc.vision.catalogue import Catalogue
+
+    settings, (_, pipeline) = load_settings(), load_pipeline(features)
+    networks = Catalogue(settings.models_dir, settings.spare_models_dir).liveness()
+    found = {str(folder): scores(frames_in(folder), pipeline, networks) for folder in (live, *attacks)}
+    print(*report(found[str(live)], {str(one): found[str(one)] for one in attacks}, threshold), sep="\n")
 
 
 def statistics(

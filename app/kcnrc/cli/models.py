@@ -10,15 +10,19 @@ app = typer.Typer(help="The networks' weights.", no_args_is_help=True)
 
 
 @app.command()
-def pull(features: Annotated[str, typer.Argument(help="`sface`, or a model card's name.")] = "sface") -> None:
+def pull(
+    name: Annotated[
+        str | None, typer.Argument(help="`sface`, `liveness` or a model card; by default the first two.")
+    ] = None,
+) -> None:
     """Download weights into the models folder, unless they are there already."""
     import logging
 
-    from kcnrc.vision.catalogue import Catalogue
+    from kcnrc.vision.catalogue import LIVENESS, Catalogue
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("kcnrc").setLevel(logging.INFO)
     settings = load_settings()
     catalogue = Catalogue(settings.models_dir, settings.spare_models_dir)
-    for path in catalogue.pull(features, download=not settings.offline):
-        print(path)
+    for one in [name] if name else ["sface", LIVENESS]:
+        print(*catalogue.pull(one, download=not settings.offline), sep="\n", flush=True)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Url = Annotated[str | None, typer.Option(help="The service; by default KCNRC_URL, else http://127.0.0.1:8000.")]
 Key = Annotated[str | None, typer.Option(envvar=["KCNRC_KEY", "KCNRC_ADMIN_KEY"], help="Safer in KCNRC_KEY.")]
 GalleryId = Annotated[str | None, typer.Option(help="By default the key's only gallery, else `default`.")]
-EXIT_CODES = {"match": 0, "unknown": 1, "ambiguous": 3, "denied": 4, "no_face": 5, "low_quality": 6}
+EXIT_CODES = {"match": 0, "unknown": 1, "ambiguous": 3, "denied": 4, "no_face": 5, "low_quality": 6, "not_live": 7}
 _REFUSALS_SHOWN = 10
 
 
@@ -34,7 +34,7 @@ def identify(
 ) -> None:
     """Ask who this is.
 
-    Exits with 0 for match, 1 unknown, 2 an error, 3 ambiguous, 4 denied, 5 no_face and 6 low_quality.
+    Exits with 0 for match, 1 unknown, 2 an error, 3 ambiguous, 4 denied, 5 no_face, 6 low_quality and 7 not_live.
     """
     from kcnrc.client import Client
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy.exc import IntegrityError
@@ -15,6 +15,7 @@ from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
 from kcnrc.calibration.verdicts import Verdict
 from kcnrc.doors import management
 from kcnrc.doors.learning import learn
+from kcnrc.doors.liveness import Liveness, LivenessCheck, is_enforced
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder, check_rate
 from kcnrc.doors.rules import Rules, authorise
@@ -45,6 +46,7 @@ class Outcome:
     frame: Reading  # The one to show.
     snapshot: Snapshot
     features: str
+    liveness: Liveness | None
 
 
 def recognise(
@@ -65,6 +67,7 @@ class Attempts:
     models: Models
     recorder: Recorder
     memory: DoorMemory
+    liveness: LivenessCheck
 
     def judge_upload(self, caller: Caller, upload: Upload, claimed_id: str | None = None) -> Outcome:
         """Identifies, or with `claimed_id` verifies."""
@@ -89,6 +92,7 @@ class Attempts:
         caller, claimed = self._afresh(caller, claimed_id)
         snapshot, settings = self.models.live(caller.gallery).ready(caller.gallery), settings_of(caller.gallery)
         model = self.memory.model(caller.gallery, caller.door, snapshot)
+        frames = self._judgeable(caller, frames)
         verdict = recognise(frames, snapshot, model, settings, claimed)
         if verdict.person and verdict.person in named_already:
             verdict = replace(verdict, decision="ambiguous", reason="too_close", person=None)
@@ -111,22 +115,29 @@ class Attempts:
         recipe = recipe_of(caller.gallery)
         prior = self.models.prior(self.features.version(caller.gallery), recipe)
         snapshot = Snapshot.fitted(known_face[None], np.ones(1, np.int64), recipe, prior)
-        verdict = replace(
-            recognise([frame], snapshot, DoorModel(), settings_of(caller.gallery)), person=None, ranking={}
-        )
-        return self._conclude(caller, EventRow("compare"), verdict, {}, [frame], snapshot)
+        frames = self._judgeable(caller, [frame])
+        verdict = recognise(frames, snapshot, DoorModel(), settings_of(caller.gallery))
+        verdict = replace(verdict, person=None, ranking={})
+        return self._conclude(caller, EventRow("compare"), verdict, {}, frames, snapshot)
 
     def _learn(self, caller: Caller, model: DoorModel, settings: GallerySettings, outcome: Outcome) -> None:
         verdict, snapshot, vector = outcome.verdict, outcome.snapshot, outcome.frame.vector
         if vector is None or snapshot.matcher is None:
+            return
+        if caller.door and verdict.person and outcome.liveness:
+            self.liveness.learn(caller.door, verdict.person, outcome.liveness)
+        if verdict.decision == "not_live":
             return
         if verdict.reason == "below_threshold":
             model.note_stranger(snapshot.matcher, vector)
         elif verdict.person and (threshold := model.sure_threshold(snapshot, settings, verdict)):
             if settings.threshold is None:
                 self.memory.remember(caller.gallery, caller.door, verdict.person, vector)
-            if settings.learn and verdict.decision == "match":
+            if settings.learn and verdict.decision == "match" and not _is_spoof(outcome.liveness):
                 learn(self.store, caller.gallery, snapshot, outcome.event, outcome.frame, threshold)
+
+    def _judgeable(self, caller: Caller, frames: list[Reading]) -> list[Reading]:
+        return self.liveness.judgeable(frames) if is_enforced(caller.gallery, caller.door) else frames
 
     def _afresh(self, caller: Caller, claimed_id: str | None = None) -> tuple[Caller, int | None]:
         """Reads the key, door and gallery again after an upload that may have taken long, and finds the claim."""
@@ -154,8 +165,15 @@ class Attempts:
         door = caller.door
         rules = Rules(door.allowed_groups, door.mode == "lockdown") if door else Rules(caller.key.allowed_groups)
         denial = authorise(known.get(verdict.person or _NOT_ENROLLED), rules, now())
-        if denial and verdict.decision != "no_face":
+        liveness = self.liveness.judge(caller.gallery, door, frames, verdict)
+        # A spoof gets the same answer whoever it shows, so that it tells nothing of who is enrolled.
+        if _is_spoof(liveness) and is_enforced(caller.gallery, door) and not rules.lockdown:
+            verdict = replace(verdict, decision="not_live", reason="spoof")
+        elif denial and verdict.decision != "no_face":
             verdict = replace(verdict, decision="denied", reason=denial)
+        detail: dict[str, Any] = {"trial": True} if door and not _real_door(caller) else {}
+        if liveness:
+            detail |= {"liveness": liveness.result, "liveness_score": round(liveness.score, 2)}
         event = replace(
             event,
             gallery=caller.gallery.id,
@@ -166,14 +184,18 @@ class Attempts:
             score=rounded(verdict.score),
             threshold=rounded(verdict.threshold),
             model_version=snapshot.model.version,
-            detail={"trial": True} if door and not _real_door(caller) else None,
+            detail=detail or None,
         )
         self.recorder.record(event, _real_door(caller))
-        return Outcome(event, verdict, known, _best(frames), snapshot, self.features.name(caller.gallery))
+        return Outcome(event, verdict, known, _best(frames), snapshot, self.features.name(caller.gallery), liveness)
 
 
 def rounded(score: float | None) -> float | None:
     return None if score is None else round(max(score, 0.0), 5)
+
+
+def _is_spoof(liveness: Liveness | None) -> bool:
+    return liveness is not None and liveness.result == "spoof"
 
 
 def _real_door(caller: Caller) -> DoorRow | None:

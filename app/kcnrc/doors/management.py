@@ -6,12 +6,13 @@ from sqlalchemy import Connection
 
 from kcnrc.auth import keys
 from kcnrc.auth.callers import Caller, may_use, record, require_gallery
+from kcnrc.doors.liveness import LivenessCheck
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.errors import Conflict, InvalidInput, NotFound
 from kcnrc.gallery.model_info import thresholds
 from kcnrc.gallery.models import Models
 from kcnrc.schemas.doors import Door, DoorFields, DoorStatus, NewDoor
-from kcnrc.store import door_samples, doors, galleries
+from kcnrc.store import door_samples, doors, galleries, liveness_scores
 from kcnrc.store import keys as stored_keys
 from kcnrc.store.database import Database
 from kcnrc.store.doors import DoorRow
@@ -24,13 +25,21 @@ def visible_to(database: Database, key: KeyRow) -> list[Door]:
         return [Door(**vars(row)) for row in doors.every(connection) if may_use(key, row.gallery)]
 
 
-def status(database: Database, models: Models, memory: DoorMemory, key: KeyRow, door_id: str) -> DoorStatus:
+def status(
+    database: Database, models: Models, memory: DoorMemory, liveness: LivenessCheck, key: KeyRow, door_id: str
+) -> DoorStatus:
     with database.read() as connection:
         door = existing(connection, key, door_id)
         if (gallery := galleries.find(connection, door.gallery)) is None:
             raise galleries.not_found()
     gallery, snapshot = models.ready(Caller(key, gallery))
-    return DoorStatus(**vars(door), **thresholds(gallery, snapshot, memory.model(gallery, door, snapshot, fresh=True)))
+    threshold, words = liveness.status(gallery, door)
+    return DoorStatus(
+        **vars(door),
+        liveness_threshold=threshold,
+        liveness_status=words,
+        **thresholds(gallery, snapshot, memory.model(gallery, door, snapshot, fresh=True)),
+    )
 
 
 def create(database: Database, key: KeyRow, fields: NewDoor, gallery_id: str | None) -> Door:
@@ -52,6 +61,8 @@ def update(database: Database, key: KeyRow, door_id: str, fields: DoorFields) ->
             doors.change(connection, row.row_id, **fields.given())
             if row.rotation != before.rotation:  # Its camera has changed.
                 door_samples.remove(connection, door=row.row_id)
+            if row.rotation != before.rotation or fields.given().get("liveness") == "off":
+                liveness_scores.remove(connection, row.row_id)
             record(connection, key, EventRow("door.updated", row.gallery, door=row.id, detail=fields.given()))
     return Door(**vars(row))
 

@@ -11,7 +11,7 @@ from kcnrc.store.database import Database
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.events import EventRow
 
-_FAILURES = ("unknown", "ambiguous")
+_FAILURES = ("unknown", "ambiguous", "not_live")
 
 
 def check_rate(door: DoorRow) -> None:

@@ -26,6 +26,7 @@ def present(outcome: Outcome, role: str) -> Answer:
         candidates=candidates,
         face=sighting and FoundFace(box=sighting.box()),
         faces_found=1 + len(sighting.others) if sighting else int(outcome.frame.vector is not None),
+        liveness=outcome.liveness.result if outcome.liveness else None,
         model=ModelUsed(version=model.version, features=outcome.features, method=model.recipe.method),
         event_id=None if verdict.decision == "no_face" else event.id,
     )

@@ -1,6 +1,6 @@
 """The answer to an attempt at a door."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -47,6 +47,7 @@ class Answer(BaseModel):
                     "candidates": [{"person_id": "e1042", "score": 0.81}],
                     "face": {"box": [231, 118, 164, 212]},
                     "faces_found": 1,
+                    "liveness": "live",
                     "model": {"version": 7, "features": "sface", "method": "kcnrc"},
                     "event_id": "01a2c3f09b1e7d44c05a91be6f30",
                 }
@@ -63,5 +64,6 @@ class Answer(BaseModel):
     candidates: list[Candidate] = Field(description="Best first. Always empty for a `door` key.")
     face: FoundFace | None
     faces_found: int
+    liveness: Literal["live", "spoof"] | None = Field(default=None, description="Null if it was not judged.")
     model: ModelUsed
     event_id: str | None = Field(description="Null for `no_face`, which is only counted.")

@@ -10,6 +10,7 @@ from kcnrc.schemas.galleries import ThresholdBasis
 from kcnrc.schemas.spelling import check_spelling
 
 Mode = Literal["normal", "observe", "lockdown"]
+LivenessMode = Literal["enforce", "report", "off"]
 AllowedGroups = Annotated[
     list[Annotated[Identifier, AfterValidator(check_spelling)]] | None,
     Field(min_length=1, max_length=100, description="Admit only people in one of these. Null admits all."),
@@ -24,6 +25,7 @@ class DoorFields(Input):
     gallery: Slug = "default"
     allowed_groups: AllowedGroups = None
     rotation: Rotation = 0
+    liveness: LivenessMode = Field(default="enforce", description="`off` suits an infrared camera.")
     mode: Mode = Field(
         default="normal", description="`observe` decides and records, but drives no lock; `lockdown` denies everyone."
     )
@@ -39,6 +41,7 @@ class Door(BaseModel):
     gallery: str
     allowed_groups: list[str] | None
     rotation: int
+    liveness: LivenessMode
     mode: Mode
     last_heard_at: datetime | None = Field(description="Its last attempt, also one without a face.")
     created_at: datetime
@@ -47,4 +50,6 @@ class Door(BaseModel):
 class DoorStatus(Door):
     threshold: float | None
     verify_threshold: float | None
+    liveness_threshold: float | None = Field(description="In log-odds; null if liveness is not judged.")
+    liveness_status: str
     threshold_basis: ThresholdBasis = Field(description="What the threshold rests on; `summary` says it in words.")

@@ -31,6 +31,7 @@ EventType = Literal[
     "door.created",
     "door.updated",
     "door.deleted",
+    "door.liveness_reset",
     "key.created",
     "key.revoked",
     "key.limited",

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Decision = Literal["match", "unknown", "ambiguous", "denied", "no_face", "low_quality"]
+Decision = Literal["match", "unknown", "ambiguous", "denied", "not_live", "no_face", "low_quality"]
 Reason = Literal[
     "no_face",
     "face_too_small",
@@ -12,6 +12,10 @@ Reason = Literal[
     "head_turned",
     "not_upright",
     "unrecognisable",
+    "no_colour",
+    "face_too_close",
+    "face_at_edge",
+    "spoof",
     "several_faces",
     "empty_gallery",
     "no_threshold",
@@ -34,6 +38,13 @@ ADVICE: dict[Reason, str] = {
     "head_turned": "The head is turned too far. Look at the camera.",
     "not_upright": "The face is not upright. Hold the head straight, or turn the picture.",
     "unrecognisable": "The face cannot be made out. Keep it upright, uncovered, still and evenly lit.",
+    "no_colour": (
+        "Liveness cannot be judged without colour. Add light, or switch the camera to colour; "
+        "for an infrared camera, set the door's `liveness` to `off`."
+    ),
+    "face_too_close": "The face fills the frame, so liveness cannot be judged. Step back, and send the whole frame.",
+    "face_at_edge": "The face is at the frame's edge, so liveness cannot be judged. Move to the middle.",
+    "spoof": "The face does not seem live. Stand before the camera yourself, in even light.",
     "several_faces": "No one face is plainly the subject. Use a photo of this person alone.",
     "empty_gallery": "Nobody is enrolled in this gallery.",
     "no_threshold": (

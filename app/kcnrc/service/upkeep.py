@@ -46,6 +46,7 @@ class Upkeep:
         finally:
             self._stopping.set()
             service.features.default_weights.stop()
+            service.liveness_weights.stop()
             for thread in threads:
                 thread.join(timeout=5)  # A long fit can be dropped; it is stored whole or not at all.
             self._try(service.event_log.flush)

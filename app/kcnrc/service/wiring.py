@@ -1,6 +1,7 @@
 """Opens the data folder and the database, builds the service's parts, and gets every gallery ready."""
 
 import logging
+from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
 
@@ -8,6 +9,7 @@ from kcnrc.audit.event_log import EventLog
 from kcnrc.auth.throttle import AddressThrottle
 from kcnrc.calibration.priors import read_priors
 from kcnrc.doors.attempts import Attempts
+from kcnrc.doors.liveness import LivenessCheck
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder
 from kcnrc.errors import Unavailable
@@ -25,7 +27,8 @@ from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
 from kcnrc.store.opening import open_database
 from kcnrc.store.tables import DEFAULT_GALLERY
-from kcnrc.vision.catalogue import Catalogue
+from kcnrc.vision.catalogue import LIVENESS, VECTORS, Catalogue
+from kcnrc.vision.default_weights import DefaultWeights
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +48,9 @@ class Service:
         self.event_log = EventLog(database)
         self.recorder = Recorder(database, self.event_log, self.metrics, settings.failed_attempts_per_minute)
         self.door_memory = DoorMemory(store)
-        self.attempts = Attempts(store, features, models, self.recorder, self.door_memory)
+        self.attempts = Attempts(
+            store, features, models, self.recorder, self.door_memory, LivenessCheck(store, features.catalogue)
+        )
         self.bad_keys = AddressThrottle(settings.failed_authentications_per_minute)
 
         with database.write() as connection:
@@ -54,6 +59,11 @@ class Service:
             rows = galleries.every(connection)
         needed = any(row.features in (None, "sface") or row.next_features == "sface" or row.fell_back for row in rows)
         features.default_weights.get(download=needed and not settings.offline)
+        self.liveness_weights = DefaultWeights(features.catalogue, LIVENESS)
+        if any(row.features != VECTORS for row in rows):
+            self.liveness_weights.get(download=not settings.offline, wait=False)
+            with suppress(Unavailable):
+                features.catalogue.liveness()
         for row in rows:
             try:
                 self._load(row)

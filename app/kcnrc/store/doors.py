@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from kcnrc.schemas.doors import Mode
+from kcnrc.schemas.doors import LivenessMode, Mode
 from kcnrc.store.tables import doors
 
 _BY_ID = select(doors).where(doors.c.id == bindparam("id"))
@@ -25,6 +25,7 @@ class DoorRow:
     failures_drain_at: float
     paused_until: float
     created_at: datetime
+    liveness: LivenessMode
 
 
 def find(connection: Connection, door_id: str) -> DoorRow | None:

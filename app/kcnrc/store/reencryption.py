@@ -16,6 +16,7 @@ ENCRYPTED: list[tuple[Column[Any], Any, Callable[[Any], bytes]]] = [
     (tables.people.c.profile, tables.people.c.id_digest, people.profile_context),
     (tables.faces.c.vector, tables.faces.c.person, faces.vector_context),
     (tables.door_samples.c.vector, tables.door_samples.c.person, faces.vector_context),
+    (tables.liveness_scores.c.score, tables.liveness_scores.c.person, faces.vector_context),
     (tables.crops.c.jpeg, tables.crops.c.face, faces.crop_context),
     (
         _NEXT.vector,

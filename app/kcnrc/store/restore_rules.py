@@ -44,8 +44,8 @@ def _latest(*moments: datetime | None) -> datetime | None:
     return max(filter(None, moments), default=None)
 
 
-def _stricter_mode(*modes: str) -> str:
-    return max(modes, key=("normal", "observe", "lockdown").index)
+def _last_of(*order: str) -> Callable[[str, str], str]:
+    return lambda *values: max(values, key=order.index)
 
 
 def _stricter_settings(then: Row, later: Row) -> Row:
@@ -80,8 +80,18 @@ RULES = (
         {"revoked_at": _earliest, "galleries": _common, "home_gallery": _later, "allowed_groups": _common},
         deletable=False,
     ),
-    Rule(tables.doors, "id", {"allowed_groups": _common, "mode": _stricter_mode, "gallery": _later}),
+    Rule(
+        tables.doors,
+        "id",
+        {
+            "allowed_groups": _common,
+            "mode": _last_of("normal", "observe", "lockdown"),
+            "liveness": _last_of("off", "report", "enforce"),
+            "gallery": _later,
+        },
+    ),
     Rule(tables.door_samples, "key"),
+    Rule(tables.liveness_scores, "key"),
     Rule(tables.webhooks, "id", {"galleries": _common, "types": _common, "queued_through": max, "last_error": _later}),
 )
 

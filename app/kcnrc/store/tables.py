@@ -164,6 +164,14 @@ doors = _numbered(
     _required("failures_drain_at", Double, server_default="0"),
     _required("paused_until", Double, server_default="0"),
     _required("created_at", UtcDateTime, default=now),
+    _required("liveness", Text, server_default="enforce"),
+)
+
+liveness_scores = _numbered(
+    "liveness_scores",
+    _owned_by("doors", "door", index=True),
+    _owned_by("people", "person", index=True),
+    _required("score", LargeBinary),  # Encrypted.
 )
 
 door_samples = _numbered(

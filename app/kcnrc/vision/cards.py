@@ -49,8 +49,8 @@ class EmbedderCard(WeightsCard):
         ]
 
 
-def detector_card() -> WeightsCard:
-    return WeightsCard.read(BUILT_IN / "yunet.toml")
+def built_in_card(name: str) -> WeightsCard:
+    return WeightsCard.read(BUILT_IN / f"{name}.toml")
 
 
 def embedder_cards(models_dir: Path) -> dict[str, Path]:

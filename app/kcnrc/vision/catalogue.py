@@ -8,11 +8,13 @@ import numpy as np
 
 from kcnrc.errors import Unavailable
 from kcnrc.vision import weights
-from kcnrc.vision.cards import EmbedderCard, WeightsCard, detector_card, embedder_cards
+from kcnrc.vision.cards import EmbedderCard, WeightsCard, built_in_card, embedder_cards
 from kcnrc.vision.cascade import Cascade
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.descriptor import gradient_descriptor, pixel_descriptor
 from kcnrc.vision.embedders import BoxEmbedder, NetworkEmbedder
+from kcnrc.vision.liveness import CARDS as LIVENESS_CARDS
+from kcnrc.vision.liveness import LivenessNetworks
 from kcnrc.vision.pipeline import Pipeline
 from kcnrc.vision.yunet import YuNet
 
@@ -21,6 +23,7 @@ _NETWORK_VERSION = 1
 _WEIGHT_FREE_VERSION = 1
 _DESCRIPTORS = {"classic": gradient_descriptor, "pixels": pixel_descriptor}
 VECTORS = "vectors"
+LIVENESS = "liveness"  # In place of features, for its weights.
 BUILT_IN = ("sface", VECTORS, *_DESCRIPTORS)
 
 
@@ -31,6 +34,7 @@ class Catalogue:
         self._folders = [models_dir] + ([spare_dir] if spare_dir else [])
         self._pipelines: dict[str, Pipeline] = {}
         self._yunet: YuNet | None = None
+        self._liveness: LivenessNetworks | None = None
         self._building = threading.Lock()
 
     def names(self) -> list[str]:
@@ -54,12 +58,28 @@ class Catalogue:
                     self._pipelines[features] = _warmed(self._build(features))
         return self._pipelines[features]
 
+    def liveness(self) -> LivenessNetworks:
+        """Never downloads."""
+        if self._liveness is None:
+            with self._building:
+                try:
+                    self._liveness = self._liveness or LivenessNetworks(self.pull(LIVENESS, download=False))
+                except Unavailable as error:
+                    cure = "Liveness needs it. To do without, set the door's `liveness` to `off`."
+                    raise Unavailable(error.code, f"{error.detail} {cure}") from error
+        return self._liveness
+
     def pull(self, features: str, *, download: bool = True) -> list[Path]:
         """The features' weights, downloading whichever are missing or damaged."""
         if features == VECTORS or features in _DESCRIPTORS:
             return []
         paths = []
-        for card in (detector_card(), self._card(features)):
+        cards = (
+            [*map(built_in_card, LIVENESS_CARDS)]
+            if features == LIVENESS
+            else [built_in_card("yunet"), self._card(features)]
+        )
+        for card in cards:
             try:
                 paths.append(self._weights(card))
             except Unavailable as absent:
@@ -76,7 +96,7 @@ class Catalogue:
             return Pipeline(self.version(features), Cascade(), BoxEmbedder(descriptor), needs_landmarks=False)
         card = self._card(features)
         embedder = NetworkEmbedder(card, self._weights(card))
-        self._yunet = self._yunet or YuNet(self._weights(detector_card()))
+        self._yunet = self._yunet or YuNet(self._weights(built_in_card("yunet")))
         return Pipeline(self.version(features), self._yunet, embedder, needs_landmarks=True)
 
     def _card(self, features: str) -> EmbedderCard:

@@ -13,19 +13,19 @@ _FIRST_RETRY_S, _LAST_RETRY_S = 5, 600
 
 
 class DefaultWeights:
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, name: str = "sface") -> None:
+        self._catalogue, self._name = catalogue, name
         self._tried = threading.Event()
         self._done = threading.Event()
         self.missing = False  # Damaged weights are not missing: they are no reason to fall back.
 
-    def get(self, *, download: bool) -> None:
+    def get(self, *, download: bool, wait: bool = True) -> None:
         """Finds or downloads the weights. Returns within seconds, and keeps trying in the background."""
         if error := self._look():
             threading.Thread(target=self._keep_looking, name="weights", daemon=True).start()
             if download:
                 threading.Thread(target=self._keep_downloading, name="download", daemon=True).start()
-                self._tried.wait(_WAIT_AT_START_S)
+                self._tried.wait(_WAIT_AT_START_S if wait else 0)
             else:
                 log.warning("%s", error)
 
@@ -40,7 +40,7 @@ class DefaultWeights:
         pause_s = _FIRST_RETRY_S
         while not self._done.is_set():
             try:
-                self._catalogue.pull("sface")
+                self._catalogue.pull(self._name)
             except Unavailable as error:
                 log.warning("%s Trying again in %d s.", error.detail, pause_s)
             self._look()
@@ -51,7 +51,7 @@ class DefaultWeights:
     def _look(self) -> str | None:
         """Returns what is wrong with the weights, if anything."""
         try:
-            self._catalogue.pull("sface", download=False)
+            self._catalogue.pull(self._name, download=False)
         except Unavailable as error:
             self.missing = error.code == "weights_missing"
             return error.detail

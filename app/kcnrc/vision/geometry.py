@@ -97,7 +97,7 @@ def shrunk(pixels: Pixels, scale: float) -> Pixels:
     return cv2.resize(pixels, None, fx=scale, fy=scale)
 
 
-def surroundings(pixels: Pixels, face: Detection, *, face_px: float) -> tuple[Pixels, Detection]:
+def padded_crop(pixels: Pixels, face: Detection, *, face_px: float) -> tuple[Pixels, Detection]:
     """The face with its own width of margin shared around it, at most `face_px` across, and its place there."""
     height, width = pixels.shape[:2]
     x0, y0 = np.clip(face.centre - face.side, 0, (width - 1, height - 1)).astype(int)

@@ -9,7 +9,8 @@ import numpy as np
 
 from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.geometry import Detection, aligned, prominence, surroundings, typical_landmarks, where_prominent
+from kcnrc.vision.geometry import Detection, aligned, padded_crop, prominence, typical_landmarks, where_prominent
+from kcnrc.vision.liveness import Surroundings
 from kcnrc.vision.quality import Quality, measure
 from kcnrc.vision.search import Scan
 
@@ -36,6 +37,7 @@ class Face:
     crop: Pixels  # Padded and unaligned, so that any detector can find the face in it again.
     in_crop: Detection
     embedder: Embedder
+    surroundings: Surroundings | None = None  # None if the whole picture was taken for the face.
 
     def vector(self) -> Floats:
         return self.embedder(self.crop, self.in_crop)
@@ -142,7 +144,7 @@ class Pipeline:
 
     def confirm(self, picture: Picture, detection: Detection) -> Face | None:
         pixels, scale = picture.pixels(max(picture.size) * _ENOUGH_FACE_PX / detection.side)
-        crop, rough = surroundings(pixels, detection.moved(scale), face_px=_CROP_FACE_PX)
+        crop, rough = padded_crop(pixels, detection.moved(scale), face_px=_CROP_FACE_PX)
         in_crop = self.detector.confirm(crop, rough)
         if in_crop is None:
             if detection.box[2:].max() >= _HOPELESS_PX:
@@ -150,13 +152,13 @@ class Pipeline:
             in_crop = replace(rough, landmarks=typical_landmarks(rough.box))
         zoom = detection.side / rough.side
         in_picture = in_crop.moved(zoom, detection.box[:2] / zoom - rough.box[:2])
-        return Face(in_picture, crop.copy(), in_crop, self.embedder)
+        return Face(in_picture, crop.copy(), in_crop, self.embedder, Surroundings.of(pixels, in_picture.moved(scale)))
 
     def whole(self, picture: Picture) -> Face:
         pixels, scale = picture.pixels()
         box = np.array([0.0, 0.0, *picture.size])
         whole = Detection(box, typical_landmarks(box), confidence=0.0)
-        crop, in_crop = surroundings(pixels, whole.moved(scale), face_px=_CROP_FACE_PX)
+        crop, in_crop = padded_crop(pixels, whole.moved(scale), face_px=_CROP_FACE_PX)
         return Face(whole, crop.copy(), in_crop, self.embedder)
 
 

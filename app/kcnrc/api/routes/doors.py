@@ -30,7 +30,7 @@ def create_door(key: AdminKey, fields: NewDoor, database: DatabaseDep, gallery: 
 def get_door(key: AdminKey, door_id: Slug, attempts: AttemptsDep) -> DoorStatus:
     """With its threshold, and what that rests on."""
     attempts.recorder.store_last_heard()
-    return management.status(attempts.store.database, attempts.models, attempts.memory, key, door_id)
+    return management.status(attempts.store.database, attempts.models, attempts.memory, attempts.liveness, key, door_id)
 
 
 @router.patch("/{door_id}")
