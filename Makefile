@@ -27,8 +27,9 @@ accuracy: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.enrolment
 	$(BIN)/python -m benchmarks.budget
 	$(BIN)/python -m benchmarks.doors
+	$(BIN)/python -m benchmarks.liveness
 	$(BIN)/python -m benchmarks.misses
-	$(BIN)/python -m benchmarks.misses learn 2
+	$(BIN)/python -m benchmarks.misses learn
 	$(BIN)/python -m benchmarks.misses http
 
 # FACE_SETS holds lfw, webcam, orl, ar and yaleb, each as <person>/<photo>.

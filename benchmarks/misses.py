@@ -73,39 +73,46 @@ def spread_over_shuffles():
 
 def with_learning(shuffles):
     """Through HTTP. Everyone comes in turn, so that the gallery grows as it would over days."""
-    faces, counts = face_set("sface", "lfw"), Counter()
+    total, rates = Counter(), []
     with serving() as server, ThreadPoolExecutor(3) as pool:
         for seed in range(shuffles):
-            split = door.Split.drawn(faces, 1, seed)
-            gallery = checked(server.api.post("/v1/galleries", json={"id": f"learn-{seed}", "learn": True}))["id"]
-            with Api(server.url, gallery=gallery) as api:
+            counts = one_learning_door(server, pool, seed)
+            total.update(counts)
+            rates.append(counts["missed"] / counts["late visits"])
+    print(
+        f"With learning, from the fourth visit: FNIR {np.mean(rates):.2%} ({min(rates):.2%} to {max(rates):.2%}),",
+        end=" ",
+    )
+    print(f"FPIR {total['admitted'] / total['strangers']:.3%};", {name: int(count) for name, count in total.items()})
 
-                def who(rows, api=api):
-                    return np.array(list(pool.map(lambda row: api.who(faces.paths[row]), rows)))
 
-                list(
-                    pool.map(
-                        lambda row, api=api: api.send_faces(
-                            "/v1/enroll", [faces.paths[row]], person_id=str(faces.people[row])
-                        ),
-                        split.enrolled,
-                    )
-                )
-                theirs = [split.genuine[own] for own in rows_by_owner(faces.people[split.genuine])]
-                for visit in range(max(map(len, theirs))):
-                    rows = np.array([own[visit] for own in theirs if len(own) > visit])
-                    answers = who(rows)
-                    missed = answers != faces.people[rows].astype(str)
-                    counts.update({"late visits": len(rows) * (visit >= 3), "missed": missed.sum() * (visit >= 3)})
-                    counts["matched as someone else"] += (missed & np.char.isdigit(answers)).sum()
-                counts.update(
-                    {"strangers": len(split.strangers), "admitted": np.char.isdigit(who(split.strangers)).sum()}
-                )
-                counts["learned"] += api.get("/v1/events", params={"gallery": gallery, "type": "face.learned"}).json()[
-                    "total"
-                ]
-    print(f"With learning: from the fourth visit FNIR {counts['missed'] / counts['late visits']:.2%},", end=" ")
-    print(f"FPIR {counts['admitted'] / counts['strangers']:.3%};", {name: int(count) for name, count in counts.items()})
+def one_learning_door(server, pool, seed):
+    faces, counts, name = face_set("sface", "lfw"), Counter(), f"learn-{seed}"
+    split = door.Split.drawn(faces, 1, seed)
+    checked(server.api.post("/v1/galleries", json={"id": name, "learn": True}))
+    # Liveness refuses a quarter of press photos.
+    checked(server.api.post("/v1/doors", json={"id": name, "gallery": name, "liveness": "off"}))
+    key = checked(server.api.post("/v1/keys", json={"name": name, "role": "door", "door": name}))["key"]
+    with Api(server.url, gallery=name) as admin, Api(server.url, key) as at_door:
+
+        def enrol(row):
+            admin.send_faces("/v1/enroll", [faces.paths[row]], person_id=str(faces.people[row]))
+
+        def who(rows):
+            return np.array(list(pool.map(lambda row: at_door.who(faces.paths[row]), rows)))
+
+        list(pool.map(enrol, split.enrolled))
+        theirs = [split.genuine[own] for own in rows_by_owner(faces.people[split.genuine])]
+        for visit in range(max(map(len, theirs))):
+            rows = np.array([own[visit] for own in theirs if len(own) > visit])
+            answers = who(rows)
+            missed = answers != faces.people[rows].astype(str)
+            counts["matched as someone else"] += (missed & np.char.isdigit(answers)).sum()
+            if visit >= 3:
+                counts.update({"late visits": len(rows), "missed": missed.sum()})
+        counts.update({"strangers": len(split.strangers), "admitted": np.char.isdigit(who(split.strangers)).sum()})
+        counts["learned"] = admin.get("/v1/events", params={"gallery": name, "type": "face.learned"}).json()["total"]
+    return counts
 
 
 def with_three_frames(title, keep):
@@ -146,7 +153,9 @@ def serving():
     with tempfile.TemporaryDirectory() as folder:
         statistics = Path(folder) / "statistics.json"
         write_statistics({statistics_key(catalogue.version("sface"), Recipe()): STATISTICS}, statistics)
-        with Server(Path(folder), models_dir=WEIGHTS, statistics_file=statistics) as server:
+        with Server(
+            Path(folder), models_dir=WEIGHTS, statistics_file=statistics, failed_attempts_per_minute=10**5
+        ) as server:
             yield server
 
 
