@@ -20,6 +20,11 @@ def attempt_score(scores: Sequence[float], match_scores: Sequence[float]) -> flo
     return float(min(every.mean(), decisive.mean()))
 
 
+def visit_score(score: float, earlier: Sequence[float]) -> float:
+    """For a camera's latest look. Its earlier ones count too, or a print would get a new chance with each."""
+    return min(score, (sum(earlier) + score) / (len(earlier) + 1))
+
+
 def door_threshold(usual_scores: Collection[float]) -> float:
     """From one score a person. The median and its deviation ignore any one of them."""
     if len(usual_scores) < _FEWEST_PEOPLE:

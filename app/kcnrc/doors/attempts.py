@@ -1,6 +1,6 @@
 """The one path of an attempt, however it arrives: recognise, authorise, record. `replies` then presents it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -30,6 +30,7 @@ from kcnrc.store import people
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
+from kcnrc.store.galleries import GalleryRow
 from kcnrc.store.people import PersonRow
 from kcnrc.store.tables import now
 
@@ -39,7 +40,31 @@ _NOT_ENROLLED = 0  # No person has this row id.
 
 
 @dataclass(frozen=True)
+class AtCamera:
+    """An attempt that the door's own camera saw. It needs no key."""
+
+    gallery: GalleryRow
+    door: DoorRow
+    key: None = None
+
+
+Source = Caller | AtCamera
+
+
+@dataclass(frozen=True)
+class EarlierLooks:
+    """What a camera's earlier looks at a face have used up, so that staying longer gains nothing."""
+
+    budget_share: float = 1.0  # Of the false-accept budget, for this look.
+    liveness_scores: Sequence[float] = ()
+
+
+_NO_LOOKS = EarlierLooks()
+
+
+@dataclass(frozen=True)
 class Outcome:
+    source: Source
     event: EventRow
     verdict: Verdict
     people: dict[int, PersonRow]  # The best candidates, and whoever was recognised.
@@ -47,6 +72,7 @@ class Outcome:
     snapshot: Snapshot
     features: str
     liveness: Liveness | None
+    door_model: DoorModel | None = None  # None for a comparison of two images, which concerns no enrolled person.
 
 
 def recognise(
@@ -90,23 +116,43 @@ class Attempts:
     ) -> Outcome:
         """`named_already` are the people whom other faces in the same picture have matched."""
         caller, claimed = self._afresh(caller, claimed_id)
-        snapshot, settings = self.models.live(caller.gallery).ready(caller.gallery), settings_of(caller.gallery)
-        model = self.memory.model(caller.gallery, caller.door, snapshot)
-        frames = self._judgeable(caller, frames)
+        return self.commit(self.weigh(caller, frames, claimed, named_already))
+
+    def weigh(
+        self,
+        source: Source,
+        frames: list[Reading],
+        claimed: int | None = None,
+        named_already: Container[int] = (),
+        earlier: EarlierLooks = _NO_LOOKS,
+    ) -> Outcome:
+        """Recognises and authorises. Nothing follows from it until it is committed."""
+        snapshot, settings = self.models.live(source.gallery).ready(source.gallery), settings_of(source.gallery)
+        if earlier.budget_share < 1:
+            settings = settings.model_copy(
+                update={"false_accept_rate": settings.false_accept_rate * earlier.budget_share}
+            )
+        model = self.memory.model(source.gallery, source.door, snapshot)
+        frames = self._judgeable(source, frames)
         verdict = recognise(frames, snapshot, model, settings, claimed)
         if verdict.person and verdict.person in named_already:
             verdict = replace(verdict, decision="ambiguous", reason="too_close", person=None)
         # People are read for each attempt, so a suspension needs no notice to hold.
-        wanted = {*islice(verdict.ranking, 0 if _real_door(caller) else _CANDIDATES), *filter(None, [verdict.person])}
+        wanted = {*islice(verdict.ranking, 0 if _real_door(source) else _CANDIDATES), *filter(None, [verdict.person])}
         with self.store.database.read() as connection:
             known = people.by_row_ids(connection, self.store.cipher, wanted)
         if verdict.person and verdict.person not in known:
             raise GalleryChanged
         event = EventRow("identify" if claimed is None else "verify", person=verdict.person or claimed or None)
-        outcome = self._conclude(caller, event, verdict, known, frames, snapshot)
-        if caller.door == _real_door(caller):  # A trial teaches nothing.
+        return replace(self._conclude(source, event, verdict, known, frames, snapshot, earlier), door_model=model)
+
+    def commit(self, outcome: Outcome) -> Outcome:
+        """Records, then unlocks, then learns."""
+        source, door = outcome.source, _real_door(outcome.source)
+        self.recorder.record(outcome.event, door)
+        if outcome.door_model and source.door == door:  # A trial teaches nothing.
             with suppress(KcnrcError, IntegrityError):  # The attempt is recorded, so it must be answered.
-                self._learn(caller, model, settings, outcome)
+                self._learn(outcome.door_model, outcome)
         return outcome
 
     def compare(self, caller: Caller, known_face: Floats, frame: Reading) -> Outcome:
@@ -118,9 +164,10 @@ class Attempts:
         frames = self._judgeable(caller, [frame])
         verdict = recognise(frames, snapshot, DoorModel(), settings_of(caller.gallery))
         verdict = replace(verdict, person=None, ranking={})
-        return self._conclude(caller, EventRow("compare"), verdict, {}, frames, snapshot)
+        return self.commit(self._conclude(caller, EventRow("compare"), verdict, {}, frames, snapshot))
 
-    def _learn(self, caller: Caller, model: DoorModel, settings: GallerySettings, outcome: Outcome) -> None:
+    def _learn(self, model: DoorModel, outcome: Outcome) -> None:
+        caller, settings = outcome.source, settings_of(outcome.source.gallery)
         verdict, snapshot, vector = outcome.verdict, outcome.snapshot, outcome.frame.vector
         if vector is None or snapshot.matcher is None:
             return
@@ -136,7 +183,7 @@ class Attempts:
             if settings.learn and verdict.decision == "match" and not _is_spoof(outcome.liveness):
                 learn(self.store, caller.gallery, snapshot, outcome.event, outcome.frame, threshold)
 
-    def _judgeable(self, caller: Caller, frames: list[Reading]) -> list[Reading]:
+    def _judgeable(self, caller: Source, frames: list[Reading]) -> list[Reading]:
         return self.liveness.judgeable(frames) if is_enforced(caller.gallery, caller.door) else frames
 
     def _afresh(self, caller: Caller, claimed_id: str | None = None) -> tuple[Caller, int | None]:
@@ -155,17 +202,20 @@ class Attempts:
 
     def _conclude(
         self,
-        caller: Caller,
+        caller: Source,
         event: EventRow,
         verdict: Verdict,
         known: dict[int, PersonRow],
         frames: list[Reading],
         snapshot: Snapshot,
+        earlier: EarlierLooks = _NO_LOOKS,
     ) -> Outcome:
-        door = caller.door
-        rules = Rules(door.allowed_groups, door.mode == "lockdown") if door else Rules(caller.key.allowed_groups)
+        door, key = caller.door, caller.key
+        rules = (
+            Rules(door.allowed_groups, door.mode == "lockdown") if door else Rules(key.allowed_groups if key else [])
+        )
         denial = authorise(known.get(verdict.person or _NOT_ENROLLED), rules, now())
-        liveness = self.liveness.judge(caller.gallery, door, frames, verdict)
+        liveness = self.liveness.judge(caller.gallery, door, frames, verdict, earlier.liveness_scores)
         # A spoof gets the same answer whoever it shows, so that it tells nothing of who is enrolled.
         if _is_spoof(liveness) and is_enforced(caller.gallery, door) and not rules.lockdown:
             verdict = replace(verdict, decision="not_live", reason="spoof")
@@ -177,7 +227,7 @@ class Attempts:
         event = replace(
             event,
             gallery=caller.gallery.id,
-            key_id=caller.key.id,
+            key_id=key.id if key else None,
             door=door.id if door else None,
             decision=verdict.decision,
             reason=verdict.reason,
@@ -186,8 +236,8 @@ class Attempts:
             model_version=snapshot.model.version,
             detail=detail or None,
         )
-        self.recorder.record(event, _real_door(caller))
-        return Outcome(event, verdict, known, _best(frames), snapshot, self.features.name(caller.gallery), liveness)
+        features = self.features.name(caller.gallery)
+        return Outcome(caller, event, verdict, known, _best(frames), snapshot, features, liveness)
 
 
 def rounded(score: float | None) -> float | None:
@@ -198,9 +248,9 @@ def _is_spoof(liveness: Liveness | None) -> bool:
     return liveness is not None and liveness.result == "spoof"
 
 
-def _real_door(caller: Caller) -> DoorRow | None:
+def _real_door(caller: Source) -> DoorRow | None:
     """None for a look-up, and for an admin's trial of a door."""
-    return caller.door if caller.key.role == "door" else None
+    return caller.door if caller.key is None or caller.key.role == "door" else None
 
 
 def _best(frames: list[Reading]) -> Reading:

@@ -1,10 +1,11 @@
 """Judges whether an attempt's faces are live, and keeps each door's own threshold for that."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from kcnrc.calibration.liveness import SHIPPED_THRESHOLD, attempt_score, door_threshold, usual_score
+from kcnrc.calibration.liveness import SHIPPED_THRESHOLD, attempt_score, door_threshold, usual_score, visit_score
 from kcnrc.calibration.snapshot import settings_of
 from kcnrc.calibration.verdicts import Verdict
 from kcnrc.errors import Unavailable
@@ -27,6 +28,7 @@ _LOCKED_OUT_PEOPLE, _LOCKED_OUT_S = 3, 20
 class Liveness:
     score: float
     threshold: float
+    of_these_frames: float  # The score, whatever earlier looks found.
 
     @property
     def result(self) -> Literal["live", "spoof"]:
@@ -64,7 +66,12 @@ class LivenessCheck:
         ]
 
     def judge(
-        self, gallery: GalleryRow, door: DoorRow | None, frames: list[Reading], verdict: Verdict
+        self,
+        gallery: GalleryRow,
+        door: DoorRow | None,
+        frames: list[Reading],
+        verdict: Verdict,
+        earlier: Sequence[float],
     ) -> Liveness | None:
         """None if it is not judged. A look-up, which has no door, is judged only with a match."""
         wanted = door.liveness != "off" if door else verdict.decision == "match"
@@ -81,7 +88,8 @@ class LivenessCheck:
                 raise
             return None
         score = attempt_score([networks(one) for one in judged], verdict.frame_scores)
-        return Liveness(score, self._history(door).threshold if door else SHIPPED_THRESHOLD)
+        threshold = self._history(door).threshold if door else SHIPPED_THRESHOLD
+        return Liveness(visit_score(score, earlier), threshold, score)
 
     def learn(self, door: DoorRow, person: int, found: Liveness) -> None:
         """From an attempt in which that person was recognised."""

@@ -1,78 +1,86 @@
 """Creating, changing and deleting doors."""
 
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Connection
 
 from kcnrc.auth import keys
 from kcnrc.auth.callers import Caller, may_use, record, require_gallery
+from kcnrc.doors.devices import DEVICES, as_recorded, as_stored, camera_status, described
 from kcnrc.doors.liveness import LivenessCheck
 from kcnrc.doors.memory import DoorMemory
-from kcnrc.errors import Conflict, InvalidInput, NotFound
+from kcnrc.errors import Conflict, Forbidden, InvalidInput, NotFound
 from kcnrc.gallery.model_info import thresholds
 from kcnrc.gallery.models import Models
 from kcnrc.schemas.doors import Door, DoorFields, DoorStatus, NewDoor
 from kcnrc.store import door_samples, doors, galleries, liveness_scores
 from kcnrc.store import keys as stored_keys
-from kcnrc.store.database import Database
 from kcnrc.store.doors import DoorRow
+from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
 from kcnrc.store.keys import KeyRow
 
 
-def visible_to(database: Database, key: KeyRow) -> list[Door]:
-    with database.read() as connection:
-        return [Door(**vars(row)) for row in doors.every(connection) if may_use(key, row.gallery)]
+def visible_to(store: Store, key: KeyRow) -> list[Door]:
+    with store.database.read() as connection:
+        return [described(store.cipher, row) for row in doors.every(connection) if may_use(key, row.gallery)]
 
 
 def status(
-    database: Database, models: Models, memory: DoorMemory, liveness: LivenessCheck, key: KeyRow, door_id: str
+    store: Store, models: Models, memory: DoorMemory, liveness: LivenessCheck, key: KeyRow, door_id: str
 ) -> DoorStatus:
-    with database.read() as connection:
+    with store.database.read() as connection:
         door = existing(connection, key, door_id)
         if (gallery := galleries.find(connection, door.gallery)) is None:
             raise galleries.not_found()
     gallery, snapshot = models.ready(Caller(key, gallery))
     threshold, words = liveness.status(gallery, door)
     return DoorStatus(
-        **vars(door),
+        **vars(described(store.cipher, door)),
         liveness_threshold=threshold,
         liveness_status=words,
+        camera_status=camera_status(door),
+        unlock_error=door.unlock_error,
         **thresholds(gallery, snapshot, memory.model(gallery, door, snapshot, fresh=True)),
     )
 
 
-def create(database: Database, key: KeyRow, fields: NewDoor, gallery_id: str | None) -> Door:
-    values = fields.model_dump() | {"gallery": fields.given().get("gallery", gallery_id or key.home_gallery)}
-    with database.write() as connection:
+def create(store: Store, key: KeyRow, fields: NewDoor, gallery_id: str | None) -> Door:
+    given = _permitted(key, fields)
+    values = dict(fields) | {"gallery": given.get("gallery", gallery_id or key.home_gallery)}
+    with store.database.write() as connection:
         _check_gallery(connection, key, values["gallery"])
         if doors.find(connection, fields.id):
             raise Conflict("door_exists", "id: a door has that id already.")
-        row = doors.add(connection, **values)
-        record(connection, key, EventRow("door.created", row.gallery, door=row.id, detail=fields.given()))
-    return Door(**vars(row))
+        row = doors.add(connection, **as_stored(store.cipher, fields.id, values))
+        record(connection, key, EventRow("door.created", row.gallery, door=row.id, detail=as_recorded(given)))
+    return described(store.cipher, row)
 
 
-def update(database: Database, key: KeyRow, door_id: str, fields: DoorFields) -> Door:
-    with database.write() as connection:
-        row = replace(before := _changeable(connection, key, door_id), **fields.given())
+def update(store: Store, key: KeyRow, door_id: str, fields: DoorFields) -> Door:
+    given = _permitted(key, fields)
+    values = as_stored(store.cipher, door_id, given)
+    with store.database.write() as connection:
+        row = replace(before := _changeable(connection, key, door_id), **values)
         _check_gallery(connection, key, row.gallery)
-        if fields.given():
-            doors.change(connection, row.row_id, **fields.given())
-            if row.rotation != before.rotation:  # Its camera has changed.
+        if given:
+            doors.change(connection, row.row_id, **values)
+            has_another_view = row.rotation != before.rotation or _camera_moved(store, before, row)
+            if has_another_view:
                 door_samples.remove(connection, door=row.row_id)
-            if row.rotation != before.rotation or fields.given().get("liveness") == "off":
+            if has_another_view or given.get("liveness") == "off":
                 liveness_scores.remove(connection, row.row_id)
-            record(connection, key, EventRow("door.updated", row.gallery, door=row.id, detail=fields.given()))
-    return Door(**vars(row))
+            record(connection, key, EventRow("door.updated", row.gallery, door=row.id, detail=as_recorded(given)))
+    return described(store.cipher, row)
 
 
-def delete(database: Database, key: KeyRow, door_id: str) -> Door:
+def delete(store: Store, key: KeyRow, door_id: str) -> Door:
     """Also revokes its keys."""
-    with database.write() as connection:
+    with store.database.write() as connection:
         row = _changeable(connection, key, door_id)
         keys.remove_door(connection, row, key)
-    return Door(**vars(row))
+    return described(store.cipher, row)
 
 
 def existing(connection: Connection, key: KeyRow, door_id: str) -> DoorRow:
@@ -81,6 +89,18 @@ def existing(connection: Connection, key: KeyRow, door_id: str) -> DoorRow:
     if row is None:
         raise NotFound("door_not_found", "door: there is none with that id; GET /v1/doors lists them.")
     return row
+
+
+def _permitted(key: KeyRow, fields: DoorFields) -> dict[str, Any]:
+    """The fields that were given. An address makes the service connect somewhere, which no one gallery may ask for."""
+    if (named := DEVICES & fields.model_fields_set) and not may_use(key, None):
+        raise Forbidden("gallery_forbidden", f"{min(named)}: only an admin of all galleries may set it.")
+    return fields.given()
+
+
+def _camera_moved(store: Store, before: DoorRow, after: DoorRow) -> bool:
+    """Whether it has a camera at another host. A new password leaves what the door has learned."""
+    return bool(after.camera) and described(store.cipher, before).camera != described(store.cipher, after).camera
 
 
 def _changeable(connection: Connection, key: KeyRow, door_id: str) -> DoorRow:

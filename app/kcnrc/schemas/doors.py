@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from kcnrc.schemas.cameras import Camera, CameraStatus, ShownCamera, Zone
 from kcnrc.schemas.common import Identifier, Input, Slug, Text
 from kcnrc.schemas.galleries import ThresholdBasis
+from kcnrc.schemas.locks import ShownUnlock, Unlock
 from kcnrc.schemas.spelling import check_spelling
 
 Mode = Literal["normal", "observe", "lockdown"]
@@ -29,6 +31,14 @@ class DoorFields(Input):
     mode: Mode = Field(
         default="normal", description="`observe` decides and records, but drives no lock; `lockdown` denies everyone."
     )
+    camera: Camera | None = Field(default=None, description="The service watches it. Null removes it.")
+    zone: Zone | None = Field(
+        default=None, description="Where the camera judges faces: x, y, width and height, as shares of the frame."
+    )
+    min_face: float | None = Field(
+        default=None, ge=0.02, le=1, description="The camera ignores smaller faces. A share of the frame's height."
+    )
+    unlock: Unlock | None = Field(default=None, description="What a `match` calls. Null removes it.")
 
 
 class NewDoor(DoorFields):
@@ -43,6 +53,10 @@ class Door(BaseModel):
     rotation: int
     liveness: LivenessMode
     mode: Mode
+    camera: ShownCamera | None
+    zone: list[float] | None
+    min_face: float | None
+    unlock: ShownUnlock | None
     last_heard_at: datetime | None = Field(description="Its last attempt, also one without a face.")
     created_at: datetime
 
@@ -52,4 +66,6 @@ class DoorStatus(Door):
     verify_threshold: float | None
     liveness_threshold: float | None = Field(description="In log-odds; null if liveness is not judged.")
     liveness_status: str
+    camera_status: CameraStatus | None
+    unlock_error: str | None = Field(description="Why the last unlock failed; null once one has worked.")
     threshold_basis: ThresholdBasis = Field(description="What the threshold rests on; `summary` says it in words.")

@@ -1,11 +1,11 @@
 """Events, and the webhooks that deliver them."""
 
 from datetime import datetime
-from ipaddress import ip_address
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl
 
+from kcnrc.schemas.addresses import not_link_local
 from kcnrc.schemas.common import Identifier, Input, Moment, Slug
 from kcnrc.schemas.people import Person
 from kcnrc.schemas.reasons import Decision
@@ -32,6 +32,10 @@ EventType = Literal[
     "door.updated",
     "door.deleted",
     "door.liveness_reset",
+    "door.unlocked",
+    "door.unlock_failed",
+    "camera.dropped",
+    "camera.returned",
     "key.created",
     "key.revoked",
     "key.limited",
@@ -93,18 +97,8 @@ class PersonExport(BaseModel):
     events: list[Event]
 
 
-def _not_link_local(url: HttpUrl) -> HttpUrl:
-    try:
-        address = ip_address((url.host or "").strip("[]"))
-    except ValueError:
-        return url
-    if (getattr(address, "ipv4_mapped", None) or address).is_link_local:
-        raise ValueError("must not be a link-local address, where clouds keep their credentials")
-    return url
-
-
 class NewWebhook(Input):
-    url: Annotated[HttpUrl, AfterValidator(_not_link_local)] = Field(examples=["https://doors.example.org/events"])
+    url: Annotated[HttpUrl, AfterValidator(not_link_local)] = Field(examples=["https://doors.example.org/events"])
     types: list[EventType] | None = Field(default=None, min_length=1, max_length=50, description="Null sends all.")
     galleries: list[Slug] | None = Field(default=None, min_length=1, max_length=100, description="Null sends all.")
 

@@ -26,6 +26,18 @@ class DoorRow:
     paused_until: float
     created_at: datetime
     liveness: LivenessMode
+    camera: bytes | None
+    zone: list[float] | None
+    min_face: float | None
+    camera_owner: str | None
+    camera_lease_until: float
+    camera_status: dict[str, Any] | None
+    unlock: bytes | None
+    unlock_error: str | None
+
+
+def device_context(door_id: str) -> bytes:
+    return b"door/" + door_id.encode()
 
 
 def find(connection: Connection, door_id: str) -> DoorRow | None:

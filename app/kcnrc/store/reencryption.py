@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Select, bindparam, select, update
 
-from kcnrc.store import faces, galleries, people, strangers, tables, webhooks
+from kcnrc.store import doors, faces, galleries, people, strangers, tables, webhooks
 from kcnrc.store.cipher import Cipher, Damaged
 
 _BATCH = 500
@@ -26,6 +26,8 @@ ENCRYPTED: list[tuple[Column[Any], Any, Callable[[Any], bytes]]] = [
     (tables.strangers.c.vector, tables.strangers.c.key, lambda _: faces.vector_context(strangers.NO_PERSON)),
     (tables.models.c.arrays, tables.models.c.gallery, galleries.model_context),
     (tables.webhooks.c.target, tables.webhooks.c.id, webhooks.target_context),
+    (tables.doors.c.camera, tables.doors.c.id, doors.device_context),
+    (tables.doors.c.unlock, tables.doors.c.id, doors.device_context),
 ]
 
 

@@ -29,6 +29,10 @@ def _later(_: Any, later: Any) -> Any:
     return later
 
 
+def _unless_removed(then: Any, later: Any) -> Any:
+    return later and then
+
+
 def _common(then: list[str] | None, later: list[str] | None) -> list[str] | None:
     """None stands for all."""
     if then is None or later is None:
@@ -88,6 +92,10 @@ RULES = (
             "mode": _last_of("normal", "observe", "lockdown"),
             "liveness": _last_of("off", "report", "enforce"),
             "gallery": _later,
+            "camera": _unless_removed,
+            "unlock": _unless_removed,
+            "zone": _later,
+            "min_face": _later,
         },
     ),
     Rule(tables.door_samples, "key"),

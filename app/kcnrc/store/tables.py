@@ -165,6 +165,14 @@ doors = _numbered(
     _required("paused_until", Double, server_default="0"),
     _required("created_at", UtcDateTime, default=now),
     _required("liveness", Text, server_default="enforce"),
+    Column("camera", LargeBinary),  # Encrypted.
+    Column("zone", JSON(none_as_null=True)),
+    Column("min_face", Double),
+    Column("camera_owner", Text),  # The replica that watches it, until the lease ends.
+    _required("camera_lease_until", Double, server_default="0"),
+    Column("camera_status", JSON(none_as_null=True)),
+    Column("unlock", LargeBinary),  # Encrypted.
+    Column("unlock_error", Text),
 )
 
 liveness_scores = _numbered(

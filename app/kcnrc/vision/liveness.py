@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -20,11 +21,12 @@ _LEAST_FRAME_FACES, _LEAST_SIDE_MARGIN_FACES = 1.3, 0.15
 _LEAST_COLOUR = 2.5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Surroundings:
     views: list[Pixels]
     frame_faces: float  # The frame's short side.
     side_margin_faces: float  # From the face to the nearer side.
+    score: float | None = None  # Kept, as a camera judges a frame several times.
 
     @classmethod
     def of(cls, pixels: Pixels, face: Detection) -> "Surroundings":
@@ -40,12 +42,13 @@ class Surroundings:
 
     def complaint(self) -> Reason | None:
         """Why liveness cannot be judged, if it cannot."""
-        if self.colourfulness() < _LEAST_COLOUR:
+        if self.colourfulness < _LEAST_COLOUR:
             return "no_colour"
         if self.frame_faces < _LEAST_FRAME_FACES:
             return "face_too_close"
         return "face_at_edge" if self.side_margin_faces < _LEAST_SIDE_MARGIN_FACES else None
 
+    @cached_property
     def colourfulness(self) -> float:
         """How far the colours lie from a single line. An infrared picture's lie on one, even if it is tinted."""
         colours = self.views[0][::2, ::2].reshape(-1, 3).astype(np.float32)
@@ -58,8 +61,11 @@ class LivenessNetworks:
 
     def __call__(self, surroundings: Surroundings) -> float:
         """The mean log-odds that the face is live."""
+        if surroundings.score is not None:
+            return surroundings.score
         total = 0.0
         for network, view in zip(self._networks, surroundings.views, strict=True):
             first_attack, live, second_attack = network(view.transpose(2, 0, 1)[None, ::-1])[0][0]
             total += live - np.logaddexp(first_attack, second_attack)
-        return float(total / len(self._networks))
+        surroundings.score = float(total / len(self._networks))
+        return surroundings.score

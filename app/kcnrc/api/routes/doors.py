@@ -1,7 +1,7 @@
 """Doors."""
 
 from kcnrc.api.access import AdminKey
-from kcnrc.api.dependencies import AttemptsDep, DatabaseDep, RecorderDep
+from kcnrc.api.dependencies import AttemptsDep, RecorderDep, StoreDep
 from kcnrc.api.paging import Paging
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
@@ -13,16 +13,16 @@ router = new_router("/v1/doors", "doors")
 
 
 @router.get("")
-def list_doors(key: AdminKey, paging: Paging, database: DatabaseDep, recorder: RecorderDep) -> Page[Door]:
+def list_doors(key: AdminKey, paging: Paging, store: StoreDep, recorder: RecorderDep) -> Page[Door]:
     """Those of the galleries that the key may use."""
     recorder.store_last_heard()
-    return paging.page(management.visible_to(database, key))
+    return paging.page(management.visible_to(store, key))
 
 
 @router.post("", status_code=201)
-def create_door(key: AdminKey, fields: NewDoor, database: DatabaseDep, gallery: Slug | None = None) -> Door:
+def create_door(key: AdminKey, fields: NewDoor, store: StoreDep, gallery: Slug | None = None) -> Door:
     """Give it a key with `POST /v1/keys`."""
-    return management.create(database, key, fields, gallery)
+    return management.create(store, key, fields, gallery)
 
 
 @router.get("/{door_id}")
@@ -30,16 +30,16 @@ def create_door(key: AdminKey, fields: NewDoor, database: DatabaseDep, gallery: 
 def get_door(key: AdminKey, door_id: Slug, attempts: AttemptsDep) -> DoorStatus:
     """With its threshold, and what that rests on."""
     attempts.recorder.store_last_heard()
-    return management.status(attempts.store.database, attempts.models, attempts.memory, attempts.liveness, key, door_id)
+    return management.status(attempts.store, attempts.models, attempts.memory, attempts.liveness, key, door_id)
 
 
 @router.patch("/{door_id}")
-def update_door(key: AdminKey, door_id: Slug, fields: DoorFields, database: DatabaseDep) -> Door:
+def update_door(key: AdminKey, door_id: Slug, fields: DoorFields, store: StoreDep) -> Door:
     """Holds from the next attempt on, on every replica. Omitted fields stay."""
-    return management.update(database, key, door_id, fields)
+    return management.update(store, key, door_id, fields)
 
 
 @router.delete("/{door_id}")
-def delete_door(key: AdminKey, door_id: Slug, database: DatabaseDep) -> Door:
+def delete_door(key: AdminKey, door_id: Slug, store: StoreDep) -> Door:
     """Also revokes its keys. Its events stay."""
-    return management.delete(database, key, door_id)
+    return management.delete(store, key, door_id)
