@@ -45,9 +45,9 @@ def realised(features, method, name, people, photos):
     return {kind: np.mean(values, axis=0) / BUDGETS for kind, values in rates.items()}
 
 
-def main(methods):
+def main(kinds, methods):
     print("Realised FPIR as a multiple of the budgets 0.01/0.001, by people x photos")
-    for features in ("sface", "classic"):
+    for features in kinds:
         for kind in ALTERATIONS:
             altered_strangers(features, kind)
         for method in methods:
@@ -62,4 +62,4 @@ def main(methods):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["kcnrc", "cnrc_klfda"])
+    main(sys.argv[1:2] or ["sface", "classic"], sys.argv[2:] or ["kcnrc", "cnrc_klfda"])

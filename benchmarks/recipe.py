@@ -11,11 +11,14 @@ _local = threading.local()
 
 
 def embed(photo: bytes) -> np.ndarray | None:
+    return embed_pixels(cv2.imdecode(np.frombuffer(photo, np.uint8), cv2.IMREAD_COLOR))
+
+
+def embed_pixels(pixels: np.ndarray) -> np.ndarray | None:
     """The vector of the face nearest the centre, which is whom LFW labels."""
     if not hasattr(_local, "detector"):
         _local.detector = cv2.FaceDetectorYN.create(str(next(WEIGHTS.glob("*yunet*.onnx"))), "", (320, 320), 0.6)
         _local.embedder = cv2.FaceRecognizerSF.create(str(next(WEIGHTS.glob("*sface*.onnx"))), "")
-    pixels = cv2.imdecode(np.frombuffer(photo, np.uint8), cv2.IMREAD_COLOR)
     size = pixels.shape[1::-1]
     if _local.detector.getInputSize() != size:
         _local.detector.setInputSize(size)

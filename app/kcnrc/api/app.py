@@ -12,7 +12,8 @@ from kcnrc.api.bodies import Bodies
 from kcnrc.api.compreface import collection, recognition
 from kcnrc.api.middleware import Envelope
 from kcnrc.api.pools import new_pools
-from kcnrc.api.routes import doors, events, faces, galleries, health, keys, pages, people
+from kcnrc.api.routes import cameras, doors, events, faces, galleries, health, keys, pages, people
+from kcnrc.cameras.leases import Cameras
 from kcnrc.service.upkeep import Upkeep
 from kcnrc.service.wiring import Service
 
@@ -22,7 +23,7 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with closing(service.database), Upkeep(service).running(), ExitStack() as stack:
+        with closing(service.database), Upkeep(service).running(), app.state.cameras.running(), ExitStack() as stack:
             for pool in app.state.pools.values():
                 stack.callback(pool.shutdown, cancel_futures=True)
             yield
@@ -39,7 +40,8 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
     )
     app.state.service, app.state.pools, app.state.bodies = service, new_pools(), Bodies()
     app.state.is_stopping = is_stopping
-    for routes in (faces, doors, people, galleries, events, keys, health, pages, recognition, collection):
+    app.state.cameras = Cameras(service.attempts, service.metrics.registry)
+    for routes in (faces, doors, cameras, people, galleries, events, keys, health, pages, recognition, collection):
         app.include_router(routes.router)
     app.add_middleware(Envelope, metrics=service.metrics)
     problems.install(app)

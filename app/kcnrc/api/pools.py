@@ -12,7 +12,7 @@ from kcnrc.plumbing.cpu import lower_thread_priority, usable_cores
 
 P = ParamSpec("P")
 T = TypeVar("T")
-PoolName = Literal["keys", "attempts", "enrolment", "models", "admin"]
+PoolName = Literal["keys", "attempts", "enrolment", "models", "video", "admin"]
 _DATABASE_TIMEOUT_S = 4
 
 
@@ -46,6 +46,7 @@ def new_pools() -> dict[PoolName, Pool]:
         "attempts": Pool(cores + 1, queue=24 * cores),
         "enrolment": Pool(cores + 1, queue=32 * cores),
         "models": Pool(3, queue=128, on_start=lower_thread_priority),  # Whatever may wait for a fit.
+        "video": Pool(2, queue=8, on_start=lower_thread_priority),  # Previews and recordings, which can take long.
         "admin": Pool(4, queue=128, on_start=lower_thread_priority),
     }
 

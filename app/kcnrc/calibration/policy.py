@@ -20,6 +20,9 @@ _SPREADS_AT = {0.1: 1.55, 0.01: 3.2, 0.001: 4.4}
 _SPREADS_A_DECADE = 1.15  # Assumed below 0.001, where no set is large enough to tell.
 _THRESHOLD_ERROR = 4.0  # A threshold from n scores errs by this many spreads over the root of n.
 _HALF_TRUST_SAMPLES = 22  # At this many, an easy gallery is half believed. Its error is then half the prior's margin.
+# A threshold that errs low admits more than one that errs high saves. Without this many spreads over the number of
+# samples, galleries of 30 to 100 people admitted 1.3 to 1.5 times the budget.
+_FEW_SAMPLES, _MOST_FEW_SAMPLES_SPREADS = 50, 0.6
 _FEWEST_PEOPLE_WITHOUT_PRIOR = 20
 _ERRORS_WITHOUT_PRIOR = 3  # With 2, synthetic galleries of 25 people admitted twice the budget.
 _UNKNOWN_CAMERA_SPREADS = 2.0  # Without a prior. People from a studio camera among LFW's needed up to 2.4.
@@ -29,6 +32,7 @@ _LEFT_BY_CENTRING, _HALF_CENTRED_PEOPLE = 0.5, 35
 _LIKENESS_ERROR = 0.35  # Over the people less one: 2.5 standard errors of their mean cosine.
 _VERIFY_EXPONENT, _HIGHEST_VERIFY_RATE, _FEWEST_CLAIMS = 0.8, 0.02, 3
 _HIGHEST_LOOKALIKE_RATE = 0.0001  # A loose budget at the door should not turn new staff away.
+_EARLY_LOOKS = 3  # A camera spends half of the budget on these, in which most people are recognised.
 _LOWEST_THRESHOLD, _LOWEST_SPREAD = 0.05, 0.02
 
 TOO_CLOSE = 0.12  # In score, between the best person and a runner-up who nearly passes too.
@@ -126,6 +130,11 @@ def threshold(
     return Threshold(at_door, settings, evidence, at_door - own)
 
 
+def share_of_look(number: int) -> float:
+    """The share of the budget for a camera's nth look at one face. However long a stranger stays, they add up to 1."""
+    return _EARLY_LOOKS / ((number + _EARLY_LOOKS - 1) * (number + _EARLY_LOOKS))
+
+
 def lookalike_threshold(evidence: Evidence, settings: GallerySettings) -> float | None:
     """The score from which a new face is taken for someone who is enrolled already."""
     return settings.threshold or _gallery_threshold(evidence, min(settings.false_accept_rate, _HIGHEST_LOOKALIKE_RATE))
@@ -153,7 +162,8 @@ def _gallery_threshold(evidence: Evidence, rate: float) -> float | None:
     shipped = prior.threshold(rate, size.people, size.faces_each)
 
     def blended(sample: StrangerScores) -> float:
-        own, count = sample.threshold(rate, size.faces), sample.effective_samples
+        count = sample.effective_samples
+        own = sample.threshold(rate, size.faces) + sample.spread * min(_FEW_SAMPLES / count, _MOST_FEW_SAMPLES_SPREADS)
         # Signs of a hard gallery are believed sooner than signs of an easy one.
         trust = count**2 / (count**2 + (_HALF_TRUST_SAMPLES**2 if own < shipped else count * 2))
         return shipped + trust * (own - shipped)

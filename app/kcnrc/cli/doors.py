@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from kcnrc.cli import cameras
 from kcnrc.cli.output import print_table
 from kcnrc.cli.remote import Key, Url
 from kcnrc.errors import InvalidInput
@@ -18,7 +19,7 @@ _COLUMNS = ("id", "name", "gallery", "groups", "rotation", "liveness", "mode", "
 
 
 @app.command("change", help="Change a door, from its next attempt on. What you leave out stays.")
-@app.command("add", help="Add a door. Give it a key with `kcnrc keys create --role door --door ID`.")
+@app.command("add", help="Add a door. Give it a --camera, or a key with `kcnrc keys create --door ID`.")
 def add_or_change(
     context: typer.Context,
     door_id: DoorId,
@@ -32,6 +33,10 @@ def add_or_change(
         Literal["normal", "observe", "lockdown"] | None,
         typer.Option(help="`observe` drives no lock; `lockdown` denies everyone."),
     ] = None,
+    camera: Annotated[str | None, typer.Option(help="An rtsp:// or http(s):// address, or `none`.")] = None,
+    zone: Annotated[str | None, typer.Option(help="x,y,width,height as shares of the frame, or `none`.")] = None,
+    min_face: Annotated[str | None, typer.Option(help="A share of the frame's height, or `none`.")] = None,
+    unlock: Annotated[str | None, typer.Option(help="Such as `shelly:http://10.0.0.8`, or `none`.")] = None,
     url: Url = None,
     key: Key = None,
 ) -> None:
@@ -44,6 +49,13 @@ def add_or_change(
         "liveness": liveness,
     }
     fields: dict[str, Any] = {field: value for field, value in options.items() if value is not None}
+    for field, text, parse in (
+        ("camera", camera, lambda text: {"url": text}),
+        ("zone", zone, lambda text: text.split(",")),
+        ("min_face", min_face, str),
+    ):
+        if text is not None:
+            fields[field] = None if text == "none" else parse(text)
     if all_groups:
         if group:
             raise InvalidInput("bad_option", "Give either --group or --all-groups.")
@@ -74,6 +86,10 @@ def remove(door_id: DoorId, url: Url = None, key: Key = None) -> None:
     """Delete a door, and revoke its keys. Its events stay."""
     with _client(url, key) as client:
         print(f"Removed the door {client.delete_door(door_id).id}, and revoked its keys.")
+
+
+app.command()(cameras.preview)
+app.command("try")(cameras.try_recording)
 
 
 def _client(url: str | None, key: str | None) -> "Client":

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from kcnrc.errors import InvalidInput
+from kcnrc.schemas.cameras import Preview, Replay
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.decisions import Answer
 from kcnrc.schemas.doors import Door, DoorStatus
@@ -114,7 +115,7 @@ def door(door_id: str) -> Call[DoorStatus]:
 
 
 def create_door(door_id: str, **fields: Any) -> Call[Door]:
-    """`fields` are `name`, `gallery`, `allowed_groups`, `rotation` and `mode`."""
+    """docs/doors.md lists the `fields`."""
     return Call(Door, "POST", "doors", _json(fields | {"id": door_id}))
 
 
@@ -125,6 +126,16 @@ def update_door(door_id: str, **fields: Any) -> Call[Door]:
 def delete_door(door_id: str) -> Call[Door]:
     """Also revokes its keys."""
     return Call(Door, "DELETE", _path("doors", door_id))
+
+
+def preview_door(door_id: str) -> Call[Preview]:
+    return _get(Preview, _path("doors", door_id, "preview"))
+
+
+def try_door(door_id: str, video: Image) -> Call[Replay]:
+    """What the door would do with a recording, given as bytes or as a file."""
+    content = video if isinstance(video, bytes) else Path(video).read_bytes()
+    return Call(Replay, "POST", _path("doors", door_id, "try"), {"content": content})
 
 
 def keys() -> Call[Page[Key]]:

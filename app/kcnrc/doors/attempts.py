@@ -133,7 +133,7 @@ class Attempts:
                 update={"false_accept_rate": settings.false_accept_rate * earlier.budget_share}
             )
         model = self.memory.model(source.gallery, source.door, snapshot)
-        frames = self._judgeable(source, frames)
+        frames = self.judgeable(source, frames)
         verdict = recognise(frames, snapshot, model, settings, claimed)
         if verdict.person and verdict.person in named_already:
             verdict = replace(verdict, decision="ambiguous", reason="too_close", person=None)
@@ -161,7 +161,7 @@ class Attempts:
         recipe = recipe_of(caller.gallery)
         prior = self.models.prior(self.features.version(caller.gallery), recipe)
         snapshot = Snapshot.fitted(known_face[None], np.ones(1, np.int64), recipe, prior)
-        frames = self._judgeable(caller, [frame])
+        frames = self.judgeable(caller, [frame])
         verdict = recognise(frames, snapshot, DoorModel(), settings_of(caller.gallery))
         verdict = replace(verdict, person=None, ranking={})
         return self.commit(self._conclude(caller, EventRow("compare"), verdict, {}, frames, snapshot))
@@ -183,7 +183,7 @@ class Attempts:
             if settings.learn and verdict.decision == "match" and not _is_spoof(outcome.liveness):
                 learn(self.store, caller.gallery, snapshot, outcome.event, outcome.frame, threshold)
 
-    def _judgeable(self, caller: Source, frames: list[Reading]) -> list[Reading]:
+    def judgeable(self, caller: Source, frames: list[Reading]) -> list[Reading]:
         return self.liveness.judgeable(frames) if is_enforced(caller.gallery, caller.door) else frames
 
     def _afresh(self, caller: Caller, claimed_id: str | None = None) -> tuple[Caller, int | None]:

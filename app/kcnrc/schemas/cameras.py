@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from kcnrc.schemas.addresses import device_address, without_credentials
 from kcnrc.schemas.common import Input
+from kcnrc.schemas.reasons import Decision, Reason
 
 CameraState = Literal["connecting", "live", "frozen", "down"]
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -52,3 +53,18 @@ class Preview(BaseModel):
     jpeg_base64: str = Field(description="The newest frame, with the zone, the faces and the advice drawn on it.")
     faces: list[list[int]] = Field(description="x, y, width and height of each, the largest first.")
     advice: list[str] = Field(description="Empty if the largest face is fit to judge.")
+
+
+class ReplayedVisit(BaseModel):
+    seconds: float = Field(description="Into the recording.")
+    decision: Decision
+    reason: Reason | None
+    person_id: str | None
+    score: float | None
+    threshold: float | None
+    liveness: Literal["live", "spoof"] | None
+
+
+class Replay(BaseModel):
+    seconds: float
+    visits: list[ReplayedVisit]

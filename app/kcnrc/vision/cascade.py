@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from kcnrc.plumbing.arrays import Floats, Pixels
-from kcnrc.vision.decode import Picture
+from kcnrc.vision.frame import Frame
 from kcnrc.vision.geometry import Detection, typical_landmarks
 from kcnrc.vision.search import Scan, finer_scans, scaled_region
 
@@ -28,7 +28,7 @@ class Cascade:
         found_from_px = 1.2 * _FIRST_SCAN_FACE_PX / whole
         return [Scan(whole), *finer_scans(size, found_from_px, _WINDOW_PX)]
 
-    def search(self, picture: Picture, scan: Scan, region: Floats) -> list[Detection]:
+    def search(self, picture: Frame, scan: Scan, region: Floats) -> list[Detection]:
         small, corner = scaled_region(picture, scan.scale, region)
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         border = int(_BORDER * min(*grey.shape, 320))

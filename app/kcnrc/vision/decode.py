@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from kcnrc import limits
 from kcnrc.errors import InvalidInput, KcnrcError, TooLarge
 from kcnrc.plumbing.arrays import Pixels
+from kcnrc.vision.frame import Frame
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "BMP", "TIFF", "GIF", "PPM")
 _FORMAT_NAMES = "JPEG, PNG, WebP, HEIC, AVIF, BMP, TIFF, GIF or PGM"
@@ -36,7 +37,7 @@ def _set_up_pillow() -> None:
     Image.MAX_IMAGE_PIXELS = limits.JPEG_PIXELS
 
 
-class Picture:
+class Picture(Frame):
     """An uploaded image. Coordinates everywhere refer to the upright picture at its full size."""
 
     def __init__(self, data: bytes, *, label: str = "image", rotation_degrees: int = 0) -> None:
@@ -69,7 +70,6 @@ class Picture:
                 self._pixels, self._while_decoded = None, None
 
     def pixels(self, long_side_px: float = _FIRST_LOOK_PX) -> tuple[Pixels, float]:
-        """RGB pixels with at least that long side if the file has it, and their scale against `size`."""
         if self._pixels is None or (max(self._pixels.shape[:2]) < long_side_px and not self._exhausted):
             self._pixels = self._decode_whole(max(long_side_px, _FIRST_LOOK_PX))
         return self._pixels, max(self._pixels.shape[:2]) / max(self.size)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from kcnrc.plumbing.arrays import Floats, Pixels
-from kcnrc.vision.decode import Picture
+from kcnrc.vision.frame import Frame
 from kcnrc.vision.geometry import Detection, aligned, padded_crop, prominence, typical_landmarks, where_prominent
 from kcnrc.vision.liveness import Surroundings
 from kcnrc.vision.quality import Quality, measure
@@ -27,7 +27,7 @@ _MOST_CLOSER_LOOKS = 24
 
 class Detector(Protocol):
     def scans(self, size: tuple[int, int]) -> list[Scan]: ...
-    def search(self, picture: Picture, scan: Scan, region: Floats) -> list[Detection]: ...
+    def search(self, picture: Frame, scan: Scan, region: Floats) -> list[Detection]: ...
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None: ...
 
 
@@ -80,7 +80,7 @@ class Pipeline:
     embedder: Embedder
     needs_landmarks: bool
 
-    def look(self, picture: Picture, *, cropped: bool = False, rivals_from: float = 1.0) -> Sighting | None:
+    def look(self, picture: Frame, *, cropped: bool = False, rivals_from: float = 1.0) -> Sighting | None:
         """Finds the most prominent face, and every face with at least `rivals_from` times its prominence.
 
         Lesser faces are listed only if they turn up on the way. With `cropped` the picture is itself a face, and is
@@ -89,7 +89,7 @@ class Pipeline:
         with picture.decoded():
             return self._look(picture, cropped, rivals_from)
 
-    def look_at_all(self, picture: Picture, most: int, *, cropped: bool = False) -> list[Sighting]:
+    def look_at_all(self, picture: Frame, most: int, *, cropped: bool = False) -> list[Sighting]:
         """Every face, most prominent first."""
         with picture.decoded():
             first = self._look(picture, cropped, rivals_from=0 if most > 1 else 1)
@@ -98,7 +98,15 @@ class Pipeline:
             others = (self.confirm(picture, other) for other in first.others[: most - 1])
             return [first, *(Sighting(face, [], picture.size) for face in others if face)]
 
-    def _look(self, picture: Picture, cropped: bool, rivals_from: float) -> Sighting | None:
+    def detect(self, picture: Frame, least_side_px: float) -> list[Detection]:
+        """Unconfirmed faces, the largest first. Smaller ones are listed only if they turn up on the way."""
+        found: list[Detection] = []
+        for scan in self.detector.scans(picture.size):
+            if scan.adds_faces_up_to_px > least_side_px + 1:
+                found += _apart_from(found, self.detector.search(picture, scan, np.array([0.0, 0.0, *picture.size])))
+        return sorted(found, key=lambda face: face.side, reverse=True)
+
+    def _look(self, picture: Frame, cropped: bool, rivals_from: float) -> Sighting | None:
         picture.pixels()  # Which gives it its size.
         if (self.needs_landmarks or not cropped) and (sighting := self._search(picture, rivals_from)):
             return sighting
@@ -111,7 +119,7 @@ class Pipeline:
         face = self.confirm(picture, whole.in_picture) if self.needs_landmarks else whole
         return Sighting(face, [], picture.size) if face else None
 
-    def _search(self, picture: Picture, rivals_from: float) -> Sighting | None:
+    def _search(self, picture: Frame, rivals_from: float) -> Sighting | None:
         subject: Face | None = None
         others: list[Detection] = []
         highest, false_alarms = 0.0, 0
@@ -142,7 +150,7 @@ class Pipeline:
             subject, [one for one in others if one.confidence >= _SURE or id(one) in confirmed], picture.size
         )
 
-    def confirm(self, picture: Picture, detection: Detection) -> Face | None:
+    def confirm(self, picture: Frame, detection: Detection) -> Face | None:
         pixels, scale = picture.pixels(max(picture.size) * _ENOUGH_FACE_PX / detection.side)
         crop, rough = padded_crop(pixels, detection.moved(scale), face_px=_CROP_FACE_PX)
         in_crop = self.detector.confirm(crop, rough)
@@ -154,7 +162,7 @@ class Pipeline:
         in_picture = in_crop.moved(zoom, detection.box[:2] / zoom - rough.box[:2])
         return Face(in_picture, crop.copy(), in_crop, self.embedder, Surroundings.of(pixels, in_picture.moved(scale)))
 
-    def whole(self, picture: Picture) -> Face:
+    def whole(self, picture: Frame) -> Face:
         pixels, scale = picture.pixels()
         box = np.array([0.0, 0.0, *picture.size])
         whole = Detection(box, typical_landmarks(box), confidence=0.0)

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from kcnrc.plumbing.arrays import Floats, Pixels
-from kcnrc.vision.decode import LARGEST_PX, Picture
+from kcnrc.vision.decode import LARGEST_PX
+from kcnrc.vision.frame import Frame
 from kcnrc.vision.geometry import shrunk
 
 _SMALLEST_FACE_PX = 33  # The quality checks refuse a smaller one.
@@ -30,7 +31,7 @@ def finer_scans(size: tuple[int, int], found_from_px: float, detects_from_px: fl
     return [Scan(scale, detects_from_px / earlier) for earlier, scale in pairwise(scales)]
 
 
-def scaled_region(picture: Picture, scale: float, region: Floats) -> tuple[Pixels, Floats]:
+def scaled_region(picture: Frame, scale: float, region: Floats) -> tuple[Pixels, Floats]:
     """The pixels in a box of the picture at that scale, and the place of their corner at that scale."""
     pixels, decoded_scale = picture.pixels(scale * max(picture.size))
     corner = (region[:2] * decoded_scale).astype(int)

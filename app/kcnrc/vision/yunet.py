@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from kcnrc.plumbing.arrays import Floats, Pixels
-from kcnrc.vision.decode import Picture
+from kcnrc.vision.frame import Frame
 from kcnrc.vision.geometry import TEMPLATE, Detection, similarity_transform, transformed
 from kcnrc.vision.runtime import Network
 from kcnrc.vision.search import Scan, finer_scans, scaled_region
@@ -44,7 +44,7 @@ class YuNet:
         close_up = [Scan(_COARSE_PX / max(size), min(size) / 5)] if _COARSE_PX / max(size) < whole else []
         return [Scan(whole), *close_up, *finer_scans(size, _DETECTS_FROM_PX / whole, _DETECTS_FROM_PX)]
 
-    def search(self, picture: Picture, scan: Scan, region: Floats) -> list[Detection]:
+    def search(self, picture: Frame, scan: Scan, region: Floats) -> list[Detection]:
         small, corner = scaled_region(picture, scan.scale, region)
         border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= _CANVAS_HEIGHT - 2 * _TIGHT_BORDER_PX else 0
         found = []

@@ -1,0 +1,55 @@
+"""Setting up a door's camera."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from starlette.datastructures import QueryParams
+
+from kcnrc.api.access import AdminKey
+from kcnrc.api.bodies import ImageBody
+from kcnrc.api.dependencies import AttemptsDep
+from kcnrc.api.pools import runs_in
+from kcnrc.api.route import new_router
+from kcnrc.cameras.preview import preview
+from kcnrc.cameras.replay import replay
+from kcnrc.doors import management
+from kcnrc.doors.attempts import AtCamera
+from kcnrc.schemas.cameras import Preview, Replay
+from kcnrc.schemas.common import Slug
+from kcnrc.store import galleries
+
+router = new_router("/v1/doors", "doors")
+
+
+class _VideoBody(ImageBody):
+    def parse(self, body: bytes, content_type: str, query: QueryParams) -> bytes:
+        return body
+
+    def openapi(self) -> dict[str, Any]:
+        content = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+        return {"requestBody": {"required": True, "content": content}}
+
+
+@router.get("/{door_id}/preview")
+@runs_in("video")
+def preview_camera(key: AdminKey, door_id: Slug, attempts: AttemptsDep, request: Request) -> Preview:
+    """The camera's newest frame, with the zone, the faces and advice."""
+    source = _at_camera(attempts, key, door_id)
+    return preview(attempts, source, request.app.state.cameras.last_frame(source.door))
+
+
+@router.post("/{door_id}/try")
+@runs_in("video")
+def try_recording(
+    key: AdminKey, door_id: Slug, read: Annotated[Any, Depends(_VideoBody())], attempts: AttemptsDep
+) -> Replay:
+    """What the door would do if its camera showed this video. Nothing is recorded, unlocked or learned."""
+    return replay(attempts, _at_camera(attempts, key, door_id), read())
+
+
+def _at_camera(attempts: AttemptsDep, key: AdminKey, door_id: str) -> AtCamera:
+    with attempts.store.database.read() as connection:
+        door = management.existing(connection, key, door_id)
+        if (gallery := galleries.find(connection, door.gallery)) is None:
+            raise galleries.not_found()
+    return AtCamera(gallery, door)

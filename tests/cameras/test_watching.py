@@ -1,0 +1,123 @@
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from devtools.server import checked, wait_until
+from devtools.video import PASSWORD, HttpCamera, Publisher, shown
+
+
+def decoders_of(site):
+    found = subprocess.run(["pgrep", "-P", str(site.server.process.pid)], capture_output=True, text=True)
+    return [int(pid) for pid in found.stdout.split()]
+
+
+def test_a_queue_with_no_gaps_gives_one_decision_each(site, rtsp, film, clips, prints):
+    queue = [clips["0001"], clips["0009"], clips["0003"], prints["0007"][:10], clips["0005"]]
+    with Publisher(rtsp, "front", film(([], 1))) as camera:
+        site.watch(camera.url)
+        camera.play(film(*((photos, 2) for photos in queue)))
+        camera.wait()
+        wait_until(lambda: len(site.decisions()) >= len(queue))
+    expected = [("match", "0001"), ("match", "0003"), ("match", "0005"), ("not_live", "0007"), ("unknown", None)]
+    assert sorted(site.decisions()) == expected
+    assert 'kcnrc_camera_up{door="front"} 1.0' in site.api.get("/metrics").text
+
+
+def test_h265_and_a_camera_that_dies_and_returns(site, rtsp, film, clips):
+    with Publisher(rtsp, "front", film(([], 1), codec="libx265")) as camera:
+        site.watch(camera.url)
+        rtsp.stop()
+        site.wait_for("down")
+        rtsp.start()
+        site.wait_for("live")
+        camera.play(film((clips["0001"], 2), codec="libx265"))
+        assert wait_until(site.decisions) == [("match", "0001")]
+        assert len(site.events("camera.dropped")) == len(site.events("camera.returned")) == 1
+
+        rtsp.process.send_signal(signal.SIGSTOP)
+        site.wait_for("down", 10)
+        rtsp.process.send_signal(signal.SIGCONT)
+        site.change(camera={"url": rtsp.url("front", "wrong")})
+        assert "401" in site.wait_for("down")["detail"]
+
+
+def test_frames_that_waited_in_a_buffer_open_nothing(site, rtsp, film, clips):
+    with Publisher(rtsp, "front", film(([], 1))) as camera:
+        site.watch(camera.url)
+        visit = film((clips["0001"], 1), ([], 1.2))
+        for pid in (pids := decoders_of(site)):
+            os.kill(pid, signal.SIGSTOP)
+        camera.play(visit)
+        camera.wait()
+        os.kill(pids[0], signal.SIGCONT)
+        camera.play(film((clips["0003"], 4)))
+        assert wait_until(site.decisions) == [("match", "0003")]
+
+
+@pytest.mark.parametrize(
+    ("path", "authentication"), [("video", "digest"), ("snapshot", "basic"), ("snapshot", "digest")]
+)
+def test_http_cameras(site, clips, path, authentication):
+    with HttpCamera(shown(clips["0001"], 2), authentication) as camera:
+        site.watch(camera.url(path))
+        assert wait_until(site.decisions) == [("match", "0001")]
+
+
+def test_a_failing_camera_says_why_and_shows_no_password(site):
+    for path, password, cause in (
+        ("snapshot", "wrong", "401"),
+        ("moved", PASSWORD, "302"),
+        (f"login?password={PASSWORD}", PASSWORD, "other than a JPEG"),
+    ):
+        with HttpCamera(shown([], 1)) as camera:
+            site.change(camera={"url": camera.url(path, password)})
+            assert cause in site.wait_for("down")["detail"]
+            assert camera.paths == {f"/{path}"}
+    routes = "doors", "doors/front", "doors/front/preview", "events", "events/export"
+    shown_to_users = [site.api.get(f"/v1/{route}").content for route in routes]
+    stored = [file.read_bytes() for file in site.server.data_dir.iterdir() if file.is_file()]
+    assert not any(PASSWORD.encode() in one for one in shown_to_users + stored)
+
+
+def test_a_frozen_picture_opens_nothing(site, clips):
+    with HttpCamera(shown(clips["0001"], 1 / 15)) as camera:
+        site.change(camera={"url": camera.url()})
+        site.wait_for("frozen")
+        assert site.decisions() == []
+        camera.show(shown(clips["0003"], 2))
+        assert wait_until(site.decisions) == [("match", "0003")]
+        wait_until(lambda: site.events("camera.returned"))
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(signal.SIGSEGV, "crashed"), (signal.SIGSTOP, "hung")])
+def test_a_decoder_that_crashes_or_hangs_is_replaced(site, webcam, fault, cause):
+    with HttpCamera(shown([], 1)) as camera:
+        site.watch(camera.url())
+        (decoder,) = decoders_of(site)
+        os.kill(decoder, fault)
+        assert site.api.who(webcam["0001"][3]) == "0001"
+        wait_until(lambda: site.events("camera.returned"))
+        assert cause in site.events("camera.dropped")[0]["detail"]["cause"]
+        assert len(decoders_of(site)) == 1
+        site.change(camera=None)
+        wait_until(lambda: not decoders_of(site))
+
+
+def test_one_replica_watches_and_another_takes_over(new_site, database_settings, clips):
+    first = new_site(**database_settings)
+    with HttpCamera(shown([], 1)) as camera:
+        first.watch(camera.url())
+        second = new_site(replica=True, **database_settings)
+        camera.show(shown(clips["0001"], 2))
+        wait_until(second.decisions)
+        assert checked(second.api.get("/v1/doors/front/preview"))["advice"] == []
+        assert (len(decoders_of(first)), decoders_of(second)) == (1, [])
+        first.server.stop(kill=True)
+        killed_at = time.monotonic()
+        camera.show(shown(clips["0003"], 2))
+        wait_until(lambda: len(second.decisions()) > 1)
+        assert time.monotonic() - killed_at < 15
+        assert second.decisions() == [("match", "0001"), ("match", "0003")]
