@@ -33,6 +33,35 @@ def test_an_empty_frame_does_not_spoil_an_attempt(classic, orl):
     assert classic.who(saved(Image.new("L", (99, 99))), orl[0][0]) == "a"
 
 
+def test_a_failed_try_does_not_count_against_the_next(classic, orl):
+    classic.enroll("a", orl[0][0])
+    first, second = (classic.identify(orl[0][1]) for _ in range(2))
+    assert (first["decision"], first["score"]) == ("unknown", second["score"])
+
+
+def test_strangers_do_not_shut_a_small_gallerys_people_out(classic, orl):
+    for number, photos in enumerate(orl[:4]):
+        classic.enroll(f"p{number}", photos[0])
+    assert {classic.who(photo) for photos in orl[4:] for photo in photos[:3]} == {"unknown"}
+    assert [classic.who(photos[0]) for photos in orl[:4]] == ["p0", "p1", "p2", "p3"]
+
+
+@pytest.mark.parametrize("refusal", ["not yet enrolled", "another's badge"])
+def test_an_enrolled_person_is_not_remembered_as_a_stranger(server, new_gallery, refusal):
+    def later_score(is_refused_first):
+        api = new_gallery(server, features="vectors")
+        for person in range(30):
+            api.enroll(f"p{person}", face(person))
+        if is_refused_first and refusal == "not yet enrolled":
+            assert api.identify(face(50))["reason"] == "below_threshold"
+        api.enroll("a", face(50))
+        if is_refused_first and refusal == "another's badge":
+            assert api.verify("p0", face(50))["reason"] == "below_threshold"
+        return api.identify(face(50) + 1.7 * face(51))["score"]  # Too unlike the first try to be taken for it.
+
+    assert later_score(True) == pytest.approx(later_score(False), abs=0.02)
+
+
 def test_twins_are_refused_at_enrolment_then_ambiguous_then_reported(vectors):
     for person in range(5):
         vectors.enroll(f"p{person}", face(person))
@@ -115,7 +144,7 @@ def test_unknown_features_wait_until_a_threshold_is_justified(server, new_galler
     assert api.who(photos[0, 1]) == "unknown"
 
     for number in range(1, 80):
-        api.enroll(str(number), photos[number, 0])
+        api.enroll(str(number), photos[number, 0], allow_lookalike=True)
     assert (api.who(photos[0, 1]), api.model()["threshold_basis"]["source"]) == ("a", "gallery")
     assert {api.who(photo) for photo in photos[100:, 1]} == {"unknown"}
 

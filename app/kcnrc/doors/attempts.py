@@ -176,7 +176,9 @@ class Attempts:
         if verdict.decision == "not_live":
             return
         if verdict.reason == "below_threshold":
-            model.note_stranger(snapshot.matcher, vector)
+            # Someone who claims another's id is refused, but is no stranger.
+            if not model.sure_threshold(snapshot, settings, replace(verdict, score=max(verdict.ranking.values()))):
+                model.note_stranger(snapshot.matcher, vector)
         elif verdict.person and (threshold := model.sure_threshold(snapshot, settings, verdict)):
             if settings.threshold is None:
                 self.memory.remember(caller.gallery, caller.door, verdict.person, vector)

@@ -28,6 +28,7 @@ class _Remembered:
     model: DoorModel = field(default_factory=DoorModel)
     samples: list[SampleRow] = field(default_factory=list)
     measured_from: tuple[int, list[SampleRow]] | None = None  # The model's version, and the samples used.
+    revision: int = 0  # The gallery's, when the model's strangers were last forgotten.
     read_at: float = -float("inf")
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -43,6 +44,8 @@ class DoorMemory:
         """Unless `fresh`, what another replica learned in the last second may be missing."""
         place, known = self._known(gallery, door)
         with known.lock:
+            if gallery.revision > known.revision:  # One of the strangers may have been enrolled since.
+                known.model.strangers, known.revision = known.model.strangers[:0], gallery.revision
             refitted = known.measured_from is None or known.measured_from[0] != snapshot.model.version
             if fresh or refitted or time.monotonic() > known.read_at + _READ_EVERY_S:
                 with self._store.database.read() as connection:

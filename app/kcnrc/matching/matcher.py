@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 LOWEST_SCORE = -3.0
 _MOST_EXACT_FACES, _NEIGHBOURS_BEYOND = 2000, 256
+_MOST_AVERAGED_ATOMS = 4096
 LANDMARKS, _MOST_COMPONENTS, _MOST_KLFDA_FACES = 256, 128, 20_000
 
 
@@ -121,7 +122,8 @@ class Matcher:
                 scores[part] = self._score(found)
                 if traffic and len(traffic.strangers):  # A person is discounted as their most discounted atom is.
                     same_person = owners[part, :, None] == owners[part, None, :]
-                    scores[part] -= (traffic.discount(dictionary.atoms[rows[part]])[:, None] * same_person).max(axis=2)
+                    discounts = traffic.discount(probes[part], dictionary.atoms[rows[part]], self._mean_atom)
+                    scores[part] -= (discounts[:, None] * same_person).max(axis=2)
         absent = (owners == REMOVED) if without is None else (owners == REMOVED) | (owners == without[:, None])
         return owners, np.where(absent, LOWEST_SCORE, scores)
 
@@ -148,6 +150,11 @@ class Matcher:
     def _method(self) -> Method:
         recipe = self.recipe
         return Method(LINEAR if self.projection else recipe.kernel, recipe.ridge, recipe.locality, self.projection)
+
+    @cached_property
+    def _mean_atom(self) -> Floats:
+        atoms = self.dictionary.atoms
+        return np.asarray(atoms[:: len(atoms) // _MOST_AVERAGED_ATOMS + 1].mean(axis=0))
 
     @cached_property
     def _whole(self) -> tuple[Ints, "WholeDictionary"]:

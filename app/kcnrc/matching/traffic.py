@@ -11,6 +11,7 @@ _HALF_TRUST_PEOPLE = 12  # The mean of this many people is believed by half.
 _OWN_SAMPLE_COSINE = 0.3  # 999 of 1,000 pairs of different people are less alike.
 _CHANCE_COSINE = 0.11  # 9 in 10 pairs of different people are less alike.
 _MOST_DISCOUNT = 0.25
+SAME_STRANGER_COSINE = 0.6
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,15 @@ class Traffic:
         total = self.regulars.sum(axis=0) - is_own * self.regulars[cosines.argmax(axis=1)]
         return unit_rows(probes - total / (len(self.regulars) - is_own + _HALF_TRUST_PEOPLE)).astype(np.float32)
 
-    def discount(self, atoms: Floats) -> Floats:
-        """What to take from the scores of atoms that the recent strangers resemble beyond chance. Never negative."""
-        if not (count := len(self.strangers)):
-            return np.zeros(atoms.shape[:-1])
-        likeness = atoms @ self.strangers.sum(axis=0) / (count + 2)
+    def discount(self, probes: Floats, atoms: Floats, mean_atom: Floats) -> Floats:
+        """What to take from the scores of each probe's atoms, if recent strangers resemble them. Never negative.
+
+        A probe's own last try is left out, or someone who was missed once would be missed from then on. So is the
+        likeness to the gallery's `mean_atom`: all faces share it in a small gallery, and its threshold covers it.
+        """
+        cosines = probes @ self.strangers.T
+        is_own = cosines.max(axis=1, keepdims=True) >= SAME_STRANGER_COSINE
+        total = self.strangers.sum(axis=0) - is_own * self.strangers[cosines.argmax(axis=1)]
+        count = np.maximum(len(self.strangers) - is_own, 1)
+        likeness = np.matvec(atoms, total) / (count + 2) - (atoms @ mean_atom).clip(min=0)
         return np.asarray(likeness - _CHANCE_COSINE / count**0.5 - self.allowance).clip(0, _MOST_DISCOUNT)
