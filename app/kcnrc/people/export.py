@@ -6,7 +6,7 @@ from kcnrc.audit.trail import readable
 from kcnrc.auth.callers import Caller
 from kcnrc.people.records import described, existing
 from kcnrc.schemas.events import ExportedFace, PersonExport
-from kcnrc.store import door_samples, events, faces
+from kcnrc.store import door_samples, events, faces, liveness_scores
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import Selection
 
@@ -33,5 +33,6 @@ def export_person(store: Store, caller: Caller, person_id: str) -> PersonExport:
             door_vectors=[
                 one.tolist() for one in door_samples.vectors_of_person(connection, store.cipher, person.row_id)
             ],
+            liveness_scores=liveness_scores.of_person(connection, store.cipher, person.row_id),
             events=readable(connection, store.cipher, theirs),
         )

@@ -94,6 +94,7 @@ class PersonExport(BaseModel):
     person: Person
     faces: list[ExportedFace]
     door_vectors: list[list[float]] = Field(default=[], description="What doors keep of them to set thresholds.")
+    liveness_scores: list[float] = Field(default=[], description="Their usual one at each door that keeps it.")
     events: list[Event]
 
 

@@ -13,6 +13,7 @@ from kcnrc.store.salvage import Row
 
 _SINGULAR = {"galleries": "gallery", "keys": "key", "webhooks": "webhook"}
 _UNREMARKABLE = {"model_version", "queued_through", "last_error", "home_gallery"}
+_LEARNED_AGAIN = {tables.door_samples.name, tables.liveness_scores.name}  # From traffic; the report omits them.
 _REPEAT = "repeat the erasures, suspensions, revocations and other changes of access made since the backup"
 NOTHING_TO_CARRY = (
     "There is no later data here to compare it with. Whoever was erased or suspended since is back, and keys revoked "
@@ -39,7 +40,7 @@ def changes(carried: Carried, backup: Connection, cipher: Cipher) -> Iterator[st
     for table, rows in carried.deleted.items():
         if table in ("faces", "strangers"):
             yield from [f"It keeps the erasure of {len(rows)} of the {table}."] if rows else []
-        else:
+        elif table not in _LEARNED_AGAIN:
             what = "erasure" if table == "people" else "deletion"
             yield from (f"It keeps the {what} of {_name(table, row, cipher)}." for row in rows)
     for table, pairs in carried.changed.items():
@@ -50,7 +51,8 @@ def changes(carried: Carried, backup: Connection, cipher: Cipher) -> Iterator[st
     if carried.events:
         yield f"It keeps {carried.events} later events."
     for table, count in carried.newer.items():
-        yield from [f"It loses {count} of the {table}, which the backup lacks."] if count else []
+        if count and table not in _LEARNED_AGAIN:
+            yield f"It loses {count} of the {table}, which the backup lacks."
     if carried.unreadable:
         counts = ", ".join(f"{count} of the {table}" for table, count in carried.unreadable.items())
         yield f"The existing database is damaged, and up to {counts} could not be read."

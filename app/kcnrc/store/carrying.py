@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
-from kcnrc.store import copying, faces, galleries, people, switching, tables
+from kcnrc.store import copying, door_samples, faces, galleries, people, switching, tables
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.events import newest_sequence, stored_ids
 from kcnrc.store.restore_rules import DELETED, RULES, Rule, told_by
@@ -18,7 +18,7 @@ from kcnrc.store.salvage import Row, Salvage
 
 # These tell apart two rows that got the same row id on different hosts.
 _IDENTITY = ("id", "id_digest", "created_at")
-_ALSO_READ = ("gallery", "name", "profile")
+_ALSO_READ = ("gallery", "person", "name", "profile")
 _BATCH = 500
 _EVENTS = tables.events
 
@@ -208,6 +208,8 @@ def _finish_deletions(
     backup: Connection, today: dict[str, dict[int, Row]], events: LaterEvents, carried: Carried
 ) -> None:
     """Removes what else holds or names the deleted rows."""
+    for person in {row["person"] for row in carried.deleted["faces"]}:
+        door_samples.remove(backup, person=person)
     refit = {row["gallery"] for name in ("people", "faces", "strangers") for row in carried.deleted[name]}
     for gallery in galleries.every(backup):
         if gallery.row_id in refit:

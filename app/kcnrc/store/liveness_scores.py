@@ -18,6 +18,11 @@ def at(connection: Connection, cipher: Cipher, door: int) -> dict[int, float]:
     }
 
 
+def of_person(connection: Connection, cipher: Cipher, person: int) -> list[float]:
+    stored = connection.scalars(select(scores.c.score).filter_by(person=person).order_by(scores.c.key))
+    return [float(one[0]) for value in stored if (one := faces.decrypt_vector(cipher, value, person)) is not None]
+
+
 def put(connection: Connection, cipher: Cipher, door: int, person: int, score: float) -> None:
     connection.execute(delete(scores).filter_by(door=door, person=person))
     encrypted = faces.encrypt_vector(cipher, np.array([score]), person)
