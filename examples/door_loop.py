@@ -46,7 +46,8 @@ def handle_approach(client: Client, frames: Iterator[tuple[bytes, bool]]) -> Non
         if answer.decision == "match":
             pulse_relay(answer.person.id)
             return
-        print(f"SHUT {answer.decision}", flush=True)
+        print(f"SHUT {answer.decision}: {answer.detail}", flush=True)
+        # `not_live` ends the approach too: each further try would be another chance for a print.
         if answer.decision not in ("no_face", "low_quality"):
             return
 

@@ -47,6 +47,13 @@ def webcam(face_sets):
 
 
 @pytest.fixture(scope="session")
+def a_print(face_sets):
+    """The name of one of `webcam`'s people, and a frame in which a print of them is held up."""
+    name, frames = next(iter(people_of(face_sets / "prints").items()))
+    return name, frames[0]
+
+
+@pytest.fixture(scope="session")
 def orl():
     return list(packaged_orl().values())
 
@@ -86,10 +93,12 @@ def sface_server(tmp_path_factory, weights, new_database):
 
 @pytest.fixture
 def new_key(connect):
-    """A client with a new key, in the same gallery as the admin client that makes it."""
+    """A client with a new key, in the same gallery as the admin client that makes it. `liveness` is for its door."""
 
-    def create(admin, role, **fields):
+    def create(admin, role, liveness=None, **fields):
         issued = checked(admin.post("/v1/keys", json={"name": f"a {role}", "role": role, **fields}))
+        if liveness:
+            checked(admin.patch(f"/v1/doors/{issued['door']}", json={"liveness": liveness}))
         client = connect(admin, issued["key"], admin.gallery)
         client.issued = issued
         return client

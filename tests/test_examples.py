@@ -9,29 +9,38 @@ import httpx
 import numpy as np
 
 from devtools.server import checked, free_port, is_listening, wait_until
-from tests.helpers import camera_frame, face, saved
+from tests.helpers import camera_frame, face, opened, saved
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def test_the_door_opens_once_for_staff_and_fails_closed(server, classic, new_key, orl, tmp_path):
-    classic.enroll("staff", saved(camera_frame(orl[0][0])))
-    video = cv2.VideoWriter(str(tmp_path / "door.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (640, 480))
-    for visitor in (None, orl[0][0], None, orl[1][0]):
-        for _ in range(60):
-            video.write(np.asarray(camera_frame(visitor)))
+def door_loop(server, door, visitors, folder, url=None):
+    """What the example prints, less its advice, as each visitor comes before the camera."""
+    video = cv2.VideoWriter(str(folder / "door.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (640, 480))
+    for visitor in visitors:
+        for frame in [camera_frame(None)] * 60 + [visitor] * 60:
+            video.write(cv2.cvtColor(np.asarray(frame), cv2.COLOR_RGB2BGR))
     video.release()
+    environment = server.environment | {"KCNRC_URL": url or server.url, "KCNRC_KEY": door.issued["key"]}
+    command = [sys.executable, EXAMPLES / "door_loop.py", folder / "door.avi"]
+    lines = subprocess.check_output(command, env=environment, text=True).splitlines()
+    return [line.partition(":")[0] for line in lines if "no_face" not in line]
 
-    def door(url):
-        key = new_key(classic, "door", galleries=[classic.gallery]).issued["key"]
-        command = [sys.executable, EXAMPLES / "door_loop.py", tmp_path / "door.avi"]
-        output = subprocess.check_output(
-            command, env=server.environment | {"KCNRC_URL": url, "KCNRC_KEY": key}, text=True
-        )
-        return [line for line in output.splitlines() if line != "SHUT no_face"]
 
-    assert door(server.url) == ["OPEN staff", "SHUT unknown"]
-    assert set(door(f"http://127.0.0.1:{free_port()}")) == {"SHUT unreachable"}
+def test_the_door_opens_once_for_staff_and_fails_closed(server, classic, new_key, orl, tmp_path):
+    visitors = [camera_frame(photos[0]) for photos in orl[:2]]
+    classic.enroll("staff", saved(visitors[0]))
+    door, without_weights = (new_key(classic, "door", one, galleries=[classic.gallery]) for one in ("off", "enforce"))
+    assert door_loop(server, door, visitors, tmp_path) == ["OPEN staff", "SHUT unknown"]
+    assert set(door_loop(server, without_weights, visitors, tmp_path)) == {"SHUT weights_missing"}
+    assert set(door_loop(server, door, visitors, tmp_path, f"http://127.0.0.1:{free_port()}")) == {"SHUT unreachable"}
+
+
+def test_the_door_gives_a_print_one_try(sface_server, sface, new_key, webcam, a_print, tmp_path):
+    name, printed = a_print
+    sface.enroll("staff", *webcam[name][:3])
+    door, visitors = new_key(sface, "door", galleries=[sface.gallery]), [opened(printed), opened(webcam[name][3])]
+    assert door_loop(sface_server, door, visitors, tmp_path) == ["SHUT not_live", "OPEN staff"]
 
 
 def test_the_receiver_takes_signed_events_alone(server, vectors):

@@ -15,8 +15,9 @@ HOSTILE = "<img src=x onerror=alert(1)>/1"
 
 
 @pytest.fixture
-def service(tmp_path):
-    with Server(tmp_path) as server:
+def service(request, tmp_path):
+    settings = {"models_dir": request.getfixturevalue("weights")} if "weights" in request.fixturenames else {}
+    with Server(tmp_path, **settings) as server:
         yield server
 
 
@@ -155,6 +156,31 @@ def test_running_a_site(page, service, orl):
     api.delete(f"/v1/keys/{api.get('/v1/keys').json()['items'][-1]['id']}")
     choose(page, orl[0][0])
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_a_print_and_a_learned_face_are_labelled(page, service, weights, webcam, a_print, new_key):
+    (name, printed), api = a_print, service.api
+    api.patch("/v1/galleries/default", json={"learn": True})
+    api.enroll(name, webcam[name][0])
+    for photo in webcam[name][1:]:
+        api.identify(photo)
+    learned = sum(face["learned"] for face in api.get(f"/v1/people/{name}").json()["faces"])
+    assert learned
+    sign_in(page)
+    choose(page, printed.read_bytes())
+    expect(page.get_by_text("does not seem live")).to_be_visible()
+    go(page, "People")
+    press(page, name)
+    expect(page.get_by_text("Learned", exact=True)).to_have_count(learned)
+    expect(page.get_by_alt_text("An enrolled face")).to_have_count(1)
+    shot(page, "learned")
+    press(page, "Close")
+    press(page, "Sign out")
+    sign_in(page, new_key(api, "door").issued["key"])
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Try it"])
+    choose(page, printed.read_bytes())
+    expect(page.locator(".verdict")).to_have_text("Not live")
+    shot(page, "not-live")
 
 
 def test_the_api_documentation_works_offline(page, service):

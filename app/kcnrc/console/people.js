@@ -59,10 +59,10 @@ function showPerson(dialog, person, message) {
     dialog.close();
   }
 
-  function face({ id, usable }) {
+  function face({ id, usable, learned }) {
     const slot = h("span.quiet", {}, "No image");
-    send("GET", `${path}/faces/${id}/image`).then(async (reply) => slot.replaceWith(picture(await reply.blob(), "An enrolled face")), () => {});
-    return h("div", {}, slot, !usable && badge("warn", "Unusable"), button("Remove", status, async () => {
+    send("GET", `${path}/faces/${id}/image`).then(async (reply) => slot.replaceWith(picture(await reply.blob(), learned ? "A learned face" : "An enrolled face")), () => {});
+    return h("div", {}, slot, learned && badge("quiet", "Learned"), !usable && badge("warn", "Unusable"), button("Remove", status, async () => {
       if (!confirm("Remove this face for good?")) return;
       await call("DELETE", `${path}/faces/${id}`);
       redraw(await call("GET", path), "Removed.");

@@ -1,9 +1,10 @@
 import { call, withImages } from "./api.js";
 import { photoSource } from "./camera.js";
-import { empty, fill, h } from "./dom.js";
+import { empty, fill, h, notice } from "./dom.js";
 
 const TITLES = {
-  match: "Match", unknown: "Unknown", ambiguous: "Ambiguous", denied: "Denied", no_face: "No face", low_quality: "Low quality",
+  match: "Match", unknown: "Unknown", ambiguous: "Ambiguous", denied: "Denied", not_live: "Not live",
+  no_face: "No face", low_quality: "Low quality",
 };
 const percent = (share) => `${100 * share}%`;
 
@@ -21,12 +22,13 @@ export function tryPage(page, signal) {
   fill(page, h("div.columns", {}, source.element, h("section.card", {}, status, result)));
 }
 
-function verdict({ decision, reason, detail, person, candidates, threshold, model, faces_found }) {
+function verdict({ decision, reason, detail, person, candidates, threshold, model, faces_found, liveness }) {
   return [
     h("div", {},
       h(`p.verdict.${decision}`, {}, TITLES[decision]),
       h("p", {}, person ? [h("strong", {}, person.id), person.name && ` · ${person.name}`] : detail)),
     reason === "empty_gallery" && h("a", { href: "#enrol" }, "Enrol the first person"),
+    decision === "match" && liveness === "spoof" && notice("warn", "The face does not seem live. A door that enforces liveness would refuse it."),
     faces_found > 1 && h("p.quiet", {}, `${faces_found} faces were found; the most prominent was judged.`),
     candidates.length > 0 && h("h2", {}, "Candidates"),
     candidates.map(({ person_id, score }) => h("div.candidate", {},
