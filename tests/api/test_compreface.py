@@ -18,7 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pyte
 @pytest.fixture
 def sdk(server, classic, new_key):
     def connect(role="admin", service="recognition"):
-        key = new_key(classic, role, galleries=[classic.gallery]).issued["key"]
+        liveness = "off" if role == "door" else None
+        key = new_key(classic, role, liveness, galleries=[classic.gallery]).issued["key"]
         return getattr(CompreFace("http://127.0.0.1", str(server.port)), f"init_face_{service}")(key)
 
     return connect

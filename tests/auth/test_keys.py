@@ -104,13 +104,14 @@ def test_an_enroller_cannot_widen_access(vectors, new_key, wider):
 def test_a_sideways_camera(classic, new_key, orl):
     classic.enroll("a", orl[0][0])
     sideways = saved(opened(orl[0][0]).rotate(90, expand=True))
-    assert new_key(classic, "door", rotation=90).who(sideways) == "a" != classic.who(sideways)
+    assert new_key(classic, "door", liveness="off", rotation=90).who(sideways) == "a" != classic.who(sideways)
 
 
 def test_failures_are_limited_and_nothing_else_is(tmp_path, new_key, connect, orl):
     with Server(tmp_path, failed_attempts_per_minute=20, failed_authentications_per_minute=5) as server:
         server.api.enroll("a", orl[0][0])
-        door, other, blank = new_key(server.api, "door"), new_key(server.api, "door"), saved(Image.new("L", (99, 99)))
+        door, other = (new_key(server.api, "door", liveness="off") for _ in range(2))
+        blank = saved(Image.new("L", (99, 99)))
         assert {door.who(photo) for photo in [orl[0][0], blank] * 25} == {"a", "no_face"}
         with ThreadPoolExecutor(8) as pool:
             replies = list(pool.map(lambda _: door.send_faces("/v1/identify", orl[1][:1]), range(40)))

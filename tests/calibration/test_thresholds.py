@@ -79,7 +79,7 @@ def admitted(door, attempts, claims=None):
 @pytest.mark.parametrize(("people", "each", "most_missed"), [(25, 1, 0.5), (30, 20, 0.05), (1500, 1, 0.02)])
 def test_a_gallerys_own_scores_keep_the_budget_and_admit_its_people(method, people, each, most_missed):
     rates = []
-    for seed in range(3):
+    for seed in range(3 if people * each > 100 else 12):  # The fewer the faces, the more galleries differ.
         door, population, everyone = synthetic_door(method, people, each, seed)
         rates.append([admitted(door, population.photos(some)) for some in (population.people(700), everyone[:200])])
     strangers, genuine = np.mean(rates, axis=0)

@@ -14,6 +14,7 @@ def test_answers_survive_a_reload_and_kill_9_without_a_refit(tmp_path, orl, data
     with Server(tmp_path, **database_settings) as server:
         for number, photos in enumerate(orl[:8]):
             server.api.enroll(f"p{number}", *photos[:5])
+        answers()  # From which the look-ups learn.
         before = answers()
         assert {"match", "unknown"} == {answer["decision"] for answer in before}
         server.api.post("/v1/model/reload")

@@ -18,7 +18,8 @@ def test_doors_through_both_clients(server, vectors):
     with Client(server.url, ADMIN_KEY, gallery=vectors.gallery) as client:
         client.enroll("a", vectors=[face(1)])
         made = client.create_door(name, gallery=vectors.gallery, allowed_groups=["staff"])
-        assert made == client.door(name)
+        status = client.door(name)
+        assert (vars(made).items() <= vars(status).items(), status.threshold) == (True, 0.4)
         assert made in asyncio.run(listed())
         assert client.identify(vectors=[face(1)]).decision == "match"
         assert client.identify(vectors=[face(1)], door=name).reason == "not_in_group"

@@ -73,13 +73,14 @@ def test_the_routes(server, vectors):
     made = response.json()
     assert response.status_code == 201
     defaults = {"name": None, "gallery": "default", "allowed_groups": None, "rotation": 0, "mode": "normal"}
-    assert made.items() >= (defaults | {"last_heard_at": None}).items()
-    assert made == api.get(path).json()
+    assert made.items() >= (defaults | {"liveness": "enforce", "last_heard_at": None}).items()
+    assert made.items() <= api.get(path).json().items()
     assert made in api.get("/v1/doors").json()["items"]
     assert_problem(api.post("/v1/doors", json={"id": made["id"]}), 409, "door_exists")
     fields = {"name": "Süd", "gallery": vectors.gallery, "allowed_groups": ["x"], "rotation": 180, "mode": "observe"}
     assert change(api, made["id"], **fields) == made | fields
-    assert change(api, made["id"], name=None) == api.get(path).json() == made | fields | {"name": None}
+    assert (unnamed := change(api, made["id"], name=None)) == made | fields | {"name": None}
+    assert unnamed.items() <= api.get(path).json().items()
     assert api.delete(path).is_success
     for response in (api.get(path), api.patch(path, json={}), api.delete(path)):
         assert_problem(response, 404, "door_not_found")
@@ -89,7 +90,7 @@ def test_bad_fields_change_nothing(vectors):
     path = f"/v1/doors/{add_door(vectors, allowed_groups=['staff'], mode='lockdown')}"
     before = vectors.get(path).json()
     wrong = {"rotation": [45, None], "mode": ["open", None], "gallery": ["absent", None], "allowed_groups": [[], "x"]}
-    for field, values in (wrong | {"groups": [["x"]], "id": ["Not a slug"]}).items():
+    for field, values in (wrong | {"liveness": ["on", None], "groups": [["x"]], "id": ["Not a slug"]}).items():
         for value in values:
             assert_problem(vectors.patch(path, json={field: value}), 422, "invalid_field", field)
             assert_problem(vectors.post("/v1/doors", json={"id": "new", field: value}), 422, "invalid_field", field)
@@ -129,7 +130,8 @@ def test_changes_hold_on_the_next_attempt(server, vectors, new_gallery, key_for)
 
 def test_a_new_rotation_holds_on_the_next_attempt(classic, key_for, orl):
     classic.enroll("a", orl[0][0])
-    reader, sideways = key_for(classic, door=add_door(classic)), saved(opened(orl[0][0]).rotate(90, expand=True), "PNG")
+    reader = key_for(classic, door=add_door(classic, liveness="off"))
+    sideways = saved(opened(orl[0][0]).rotate(90, expand=True), "PNG")
     assert reader.who(sideways) != "a"
     change(classic, reader.door, rotation=90)
     assert reader.who(sideways) == "a"
@@ -265,7 +267,7 @@ def test_an_admin_of_one_gallery_has_only_its_doors(server, vectors, new_gallery
 
 def test_comprefaces_routes_obey_the_door(server, classic, key_for, orl):
     classic.enroll("a", orl[0][0], groups=["staff"])
-    reader = key_for(classic, door=add_door(classic))
+    reader = key_for(classic, door=add_door(classic, liveness="off"))
     body = {"file": base64.b64encode(orl[0][0]).decode()}
     for fields, subject in (
         ({}, "a"),

@@ -96,6 +96,19 @@ def test_each_working_door_key_has_a_door_with_its_past(upgraded):
         assert past & {event["id"] for event in listed(upgraded, "events", door=door["id"])}
 
 
+def test_every_door_enforces_liveness(upgraded):
+    assert {door["liveness"] for door in listed(upgraded, "doors")} == {"enforce"}
+
+
+@pytest.mark.parametrize("way", ["folder", "backup"])
+def test_a_door_key_refuses_a_print(tmp_path, way, weights, webcam, a_print, connect):
+    name, printed = a_print
+    with released_server(tmp_path, way, models_dir=weights) as server:
+        connect(server, gallery="orl").enroll(name, *webcam[name][:3])
+        door = connect(server, KEYS["everywhere"]["key"], "orl")
+        assert (door.who(webcam[name][3]), door.who(printed)) == (name, "not_live")
+
+
 def test_a_key_that_outlived_its_gallery_is_revoked(upgraded, connect):
     api = connect(upgraded, KEYS["outlived its gallery"]["key"])
     assert_problem(api.send_faces("/v1/identify", [face(0, 9)]), 401)
