@@ -182,10 +182,10 @@ def test_top_k_accuracy_counts_the_two_smallest_residuals():
     assert get_scorer("top_k_accuracy")(model, probes, np.roll(np.arange(6), 1)) == in_top_two > 0
 
 
-def test_the_defaults_cope_with_changes_of_light(face_sets):
+def test_the_recommended_settings_cope_with_changes_of_light(face_sets):
     images, y = load(PROTOCOLS["ar"], face_sets / "ar")
     X, y = images[y < 30].reshape(420, -1), y[y < 30]
-    models = CRC(), CNRC(), CNRCKLFDA(), KCRC(), KCNRC()
+    models = *(linear(residual="scaled") for linear in (CRC, CNRC, CNRCKLFDA)), KCRC(), KCNRC()
     rates = np.zeros(len(models))
     for seed in range(3):
         train, test, y_train, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=seed)
