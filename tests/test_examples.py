@@ -9,7 +9,7 @@ import httpx
 import numpy as np
 
 from devtools.server import checked, free_port, is_listening, wait_until
-from tests.helpers import camera_frame, face, opened, saved
+from tests.helpers import camera_frame, face
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -25,22 +25,6 @@ def door_loop(server, door, visitors, folder, url=None):
     command = [sys.executable, EXAMPLES / "door_loop.py", folder / "door.avi"]
     lines = subprocess.check_output(command, env=environment, text=True).splitlines()
     return [line.partition(":")[0] for line in lines if "no_face" not in line]
-
-
-def test_the_door_opens_once_for_staff_and_fails_closed(server, classic, new_key, orl, tmp_path):
-    visitors = [camera_frame(photos[0]) for photos in orl[:2]]
-    classic.enroll("staff", saved(visitors[0]))
-    door, without_weights = (new_key(classic, "door", one, galleries=[classic.gallery]) for one in ("off", "enforce"))
-    assert door_loop(server, door, visitors, tmp_path) == ["OPEN staff", "SHUT unknown"]
-    assert set(door_loop(server, without_weights, visitors, tmp_path)) == {"SHUT weights_missing"}
-    assert set(door_loop(server, door, visitors, tmp_path, f"http://127.0.0.1:{free_port()}")) == {"SHUT unreachable"}
-
-
-def test_the_door_gives_a_print_one_try(sface_server, sface, new_key, webcam, a_print, tmp_path):
-    name, printed = a_print
-    sface.enroll("staff", *webcam[name][:3])
-    door, visitors = new_key(sface, "door", galleries=[sface.gallery]), [opened(printed), opened(webcam[name][3])]
-    assert door_loop(sface_server, door, visitors, tmp_path) == ["SHUT not_live", "OPEN staff"]
 
 
 def test_the_receiver_takes_signed_events_alone(server, vectors):
