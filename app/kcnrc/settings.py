@@ -21,6 +21,10 @@ class Settings(BaseSettings):
     failed_attempts_per_minute: float = Field(default=60, ge=1)  # For each door key.
     failed_authentications_per_minute: float = Field(default=60, ge=1)  # For each address.
     event_retention_days: float = Field(default=365, ge=0, le=36_500)  # 0 keeps them for ever.
+    mqtt_url: SecretStr | None = None
+    mqtt_ca_file: FilePath | None = None
+    mqtt_prefix: str = Field(default="kcnrc", pattern=r"^[A-Za-z0-9_-]{1,64}$")  # One for each installation.
+    mqtt_discovery_prefix: str = Field(default="homeassistant", pattern=r"^[\w-]+(/[\w-]+)*$")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "text"] | None = None
 

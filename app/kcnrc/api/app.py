@@ -12,7 +12,7 @@ from kcnrc.api.bodies import Bodies
 from kcnrc.api.compreface import collection, recognition
 from kcnrc.api.middleware import Envelope
 from kcnrc.api.pools import new_pools
-from kcnrc.api.routes import cameras, doors, events, faces, galleries, health, keys, pages, people
+from kcnrc.api.routes import cameras, doors, events, faces, galleries, health, keys, locks, pages, people
 from kcnrc.cameras.leases import Cameras
 from kcnrc.service.upkeep import Upkeep
 from kcnrc.service.wiring import Service
@@ -41,7 +41,20 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
     app.state.service, app.state.pools, app.state.bodies = service, new_pools(), Bodies()
     app.state.is_stopping = is_stopping
     app.state.cameras = Cameras(service.attempts, service.metrics.registry)
-    for routes in (faces, doors, cameras, people, galleries, events, keys, health, pages, recognition, collection):
+    for routes in (
+        faces,
+        doors,
+        cameras,
+        locks,
+        people,
+        galleries,
+        events,
+        keys,
+        health,
+        pages,
+        recognition,
+        collection,
+    ):
         app.include_router(routes.router)
     app.add_middleware(Envelope, metrics=service.metrics)
     problems.install(app)

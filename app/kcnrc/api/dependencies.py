@@ -10,6 +10,7 @@ from kcnrc.audit.event_log import EventLog
 from kcnrc.doors.attempts import Attempts
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder
+from kcnrc.doors.unlocking import Unlocker
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.management import GalleryManager
 from kcnrc.gallery.models import Models
@@ -35,6 +36,7 @@ EnrollerDep = Annotated[Enroller, _part("enroller")]
 AttemptsDep = Annotated[Attempts, _part("attempts")]
 MemoryDep = Annotated[DoorMemory, _part("door_memory")]
 RecorderDep = Annotated[Recorder, _part("recorder")]
+UnlockerDep = Annotated[Unlocker, _part("unlocker")]
 EventLogDep = Annotated[EventLog, _part("event_log")]
 
 # Routing sees the path still encoded, so that an id may hold a slash.

@@ -20,6 +20,7 @@ from kcnrc.schemas.doors import Door, DoorStatus
 from kcnrc.schemas.events import Event, IssuedWebhook, PersonExport, Webhook
 from kcnrc.schemas.galleries import Gallery, ModelInfo
 from kcnrc.schemas.keys import IssuedKey, Key, Role
+from kcnrc.schemas.locks import UnlockResult
 from kcnrc.schemas.people import Enrolment, Erasure, Person, Restricted
 
 M = TypeVar("M", bound=BaseModel)
@@ -35,6 +36,7 @@ class Call(Generic[M]):
     content: dict[str, Any] = field(default_factory=dict)
     query: dict[str, Any] = field(default_factory=dict)
     repeatable: bool = False  # Whether sending it twice does no more than sending it once.
+    only_now: bool = False  # Whether even a try that never arrived is final.
 
 
 def identify(*frames: Image, vectors: Vectors | None = None, door: str | None = None) -> Call[Answer]:
@@ -136,6 +138,11 @@ def try_door(door_id: str, video: Image) -> Call[Replay]:
     """What the door would do with a recording, given as bytes or as a file."""
     content = video if isinstance(video, bytes) else Path(video).read_bytes()
     return Call(Replay, "POST", _path("doors", door_id, "try"), {"content": content})
+
+
+def unlock_door(door_id: str) -> Call[UnlockResult]:
+    """Opens the door, to test its lock. It is never retried, as it would then open late."""
+    return Call(UnlockResult, "POST", _path("doors", door_id, "unlock"), only_now=True)
 
 
 def keys() -> Call[Page[Key]]:

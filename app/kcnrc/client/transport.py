@@ -68,7 +68,11 @@ class _Base:
     def _pause(self, call: Call[M], outcome: Outcome, tries: int) -> float | None:
         """Seconds before the next try, or None for no more. An attempt at a door that may have arrived is final."""
         failed = isinstance(outcome, httpx.RequestError) or outcome.status_code in (502, 503, 504)
-        if tries > self._retries or not (isinstance(outcome, _NEVER_SENT) or (failed and call.repeatable)):
+        if (
+            call.only_now
+            or tries > self._retries
+            or not (isinstance(outcome, _NEVER_SENT) or (failed and call.repeatable))
+        ):
             return None
         asked = outcome.headers.get("retry-after", "") if isinstance(outcome, httpx.Response) else ""
         return float(min(int(asked), 10) if asked.isdecimal() else _FIRST_PAUSE_S * 2 ** (tries - 1))
@@ -158,6 +162,7 @@ class Client(_Base):
     delete_door = _blocking(calls.delete_door)
     preview_door = _blocking(calls.preview_door)
     try_door = _blocking(calls.try_door)
+    unlock_door = _blocking(calls.unlock_door)
     keys = _blocking(calls.keys)
     create_key = _blocking(calls.create_key)
     revoke_key = _blocking(calls.revoke_key)
@@ -202,6 +207,7 @@ class AsyncClient(_Base):
     delete_door = _awaiting(calls.delete_door)
     preview_door = _awaiting(calls.preview_door)
     try_door = _awaiting(calls.try_door)
+    unlock_door = _awaiting(calls.unlock_door)
     keys = _awaiting(calls.keys)
     create_key = _awaiting(calls.create_key)
     revoke_key = _awaiting(calls.revoke_key)

@@ -19,6 +19,7 @@ from kcnrc.doors.liveness import Liveness, LivenessCheck, is_enforced
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder, check_rate
 from kcnrc.doors.rules import Rules, authorise
+from kcnrc.doors.unlocking import Unlocker
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
@@ -94,6 +95,7 @@ class Attempts:
     recorder: Recorder
     memory: DoorMemory
     liveness: LivenessCheck
+    unlocker: Unlocker
 
     def judge_upload(self, caller: Caller, upload: Upload, claimed_id: str | None = None) -> Outcome:
         """Identifies, or with `claimed_id` verifies."""
@@ -150,6 +152,8 @@ class Attempts:
         """Records, then unlocks, then learns."""
         source, door = outcome.source, _real_door(outcome.source)
         self.recorder.record(outcome.event, door)
+        if door:
+            self.unlocker.act_on(door, outcome.event, outcome.people.get(outcome.verdict.person or _NOT_ENROLLED))
         if outcome.door_model and source.door == door:  # A trial teaches nothing.
             with suppress(KcnrcError, IntegrityError):  # The attempt is recorded, so it must be answered.
                 self._learn(outcome.door_model, outcome)

@@ -19,6 +19,7 @@ class Metrics:
         self.door_decisions = Counter(
             "kcnrc_door_decisions", "Attempts at doors.", ["door", "decision"], registry=registry
         )
+        self.door_unlocks = Counter("kcnrc_door_unlocks", "Calls to locks.", ["door", "result"], registry=registry)
         self._last_heard = Gauge("kcnrc_door_last_heard_timestamp_seconds", "0 if never.", ["door"], registry=registry)
         self._doors: set[str] = set()
         self.background_failures = Counter("kcnrc_background_failures", "Failed background work.", registry=registry)
@@ -30,6 +31,7 @@ class Metrics:
         for deleted in self._doors - last_heard.keys():
             self._last_heard.remove(deleted)
             self.door_decisions.remove_by_labels({"door": deleted})
+            self.door_unlocks.remove_by_labels({"door": deleted})
         self._doors = set(last_heard)
         for door, moment in last_heard.items():
             self._last_heard.labels(door).set(moment.timestamp() if moment else 0)

@@ -41,8 +41,11 @@ class Upkeep:
             self._start(partial(self._for_each_gallery, self._fitter.tend), heavy=True),
             self._start(partial(self._for_each_gallery, service.switcher.tend), heavy=True),
         ]
+        if home_assistant := service.unlocker.home_assistant:
+            threads.append(self._start(home_assistant.publish_doors, _SLOW_TICK_S))
         try:
-            yield
+            with service.unlocker.running():
+                yield
         finally:
             self._stopping.set()
             service.features.default_weights.stop()

@@ -12,6 +12,7 @@ from kcnrc.doors.attempts import Attempts
 from kcnrc.doors.liveness import LivenessCheck
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder
+from kcnrc.doors.unlocking import Unlocker
 from kcnrc.errors import Unavailable
 from kcnrc.gallery import screening
 from kcnrc.gallery.features import Features
@@ -48,9 +49,9 @@ class Service:
         self.event_log = EventLog(database)
         self.recorder = Recorder(database, self.event_log, self.metrics, settings.failed_attempts_per_minute)
         self.door_memory = DoorMemory(store)
-        self.attempts = Attempts(
-            store, features, models, self.recorder, self.door_memory, LivenessCheck(store, features.catalogue)
-        )
+        self.unlocker = Unlocker(store, self.event_log, self.metrics, settings)
+        liveness = LivenessCheck(store, features.catalogue)
+        self.attempts = Attempts(store, features, models, self.recorder, self.door_memory, liveness, self.unlocker)
         self.bad_keys = AddressThrottle(settings.failed_authentications_per_minute)
 
         with database.write() as connection:

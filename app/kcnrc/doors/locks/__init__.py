@@ -1,0 +1,1 @@
+"""Talking to door controllers, over HTTP and MQTT."""
