@@ -161,6 +161,7 @@ def test_the_service_is_available_until_its_last_replica_ends(server, broker, tm
             server.start()
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # paho drops the socket of a failed handshake unclosed.
 @pytest.mark.parametrize(("trusted", "naming"), [(False, "certificate is not trusted"), (True, "not authorized")])
 def test_an_untrusted_or_refusing_broker_is_named_in_the_log(broker, caplog, trusted, naming):
     settings = Settings(mqtt_ca_file=broker.certificate if trusted else None)

@@ -1,8 +1,9 @@
 import asyncio
 import json
+import sqlite3
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import timedelta
 from urllib.parse import parse_qsl, unquote
 from xml.etree import ElementTree
@@ -191,6 +192,27 @@ def test_a_hanging_controller_holds_up_no_reply_and_no_other_door(vectors, new_d
     assert "did not answer" in answers(vectors, stuck, 1)[0]["detail"]["error"]
     release.set()
     assert len(slow.calls) == 1
+
+
+def test_calls_do_not_pile_up_at_a_controller(vectors, new_door, controller):
+    release = threading.Event()
+    lock = controller(lambda _: (release.wait(30), (200, ""))[1])
+    door = new_door({"url": lock.url})
+    for _ in range(17):
+        door.identify(face(1, 1))
+    assert "unanswered" in answers(vectors, door, 1)[0]["detail"]["error"]
+    release.set()
+    answers(vectors, door, 17)
+    assert len(lock.calls) == 16
+    assert "unanswered" in vectors.get(door.path).json()["unlock_error"]  # The older answers do not clear it.
+
+
+def test_a_damaged_lock_fails_but_the_attempt_is_answered(server, vectors, new_door, controller):
+    door = new_door({"url": controller().url})
+    with closing(sqlite3.connect(server.data_dir / "kcnrc.db", timeout=30)) as database, database:
+        database.execute("UPDATE doors SET unlock = zeroblob(80) WHERE id = ?", [door.id])
+    assert door.who(face(1, 1)) == "ada"
+    assert "damaged" in answers(vectors, door, 1)[0]["detail"]["error"]
 
 
 def test_a_late_digest_challenge_is_not_answered(vectors, new_door, controller):
