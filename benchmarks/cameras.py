@@ -3,6 +3,7 @@
 `python -m benchmarks.cameras soak MINUTES` measures memory alone. The RTSP server and the publishers share the cores.
 """
 
+import json
 import os
 import sys
 import tempfile
@@ -18,9 +19,10 @@ import cv2
 import numpy as np
 
 from benchmarks import recipe
+from devtools.controllers import Controller
 from devtools.faces import FACE_SETS, WEIGHTS, people_of
 from devtools.server import Server, checked, memory_mb, wait_until
-from devtools.video import Lock, Publisher, RtspServer, shown, write_video
+from devtools.video import Publisher, RtspServer, shown, write_video
 
 SIZE, STAY_S, ROUNDS, WINDOW_S = (1280, 720), 2, 3, 16
 ENROLLED = ("0001", "0003", "0005", "0007", "0011", "0015")
@@ -33,7 +35,7 @@ def site(folder, cameras):
     clips |= {"print": people_of(FACE_SETS / "prints")["0001"][:10], "idle": []}
     videos = {name: write_video(folder / f"{name}.mp4", shown(clips[name], STAY_S, SIZE)) for name in (*QUEUE, "idle")}
     with ExitStack() as stack:
-        rtsp, lock = stack.enter_context(RtspServer(folder)), stack.enter_context(Lock())
+        rtsp, lock = stack.enter_context(RtspServer(folder)), stack.enter_context(Controller())
         server = stack.enter_context(Server(folder, models_dir=WEIGHTS))
         for name in ENROLLED:
             server.api.enroll(name, *webcam[name][:2])
@@ -97,13 +99,11 @@ def delay_and_cost(folder):
         for door in queues:
             publishers[door].wait()
         time.sleep(1.5)
-        delays, outcomes = [], Counter()
+        delays, outcomes, sent = [], Counter(), [(call.time, json.loads(call.body)) for call in lock.calls]
         for door, queue in queues.items():
             for name, start in zip(queue, publishers[door].started_at, strict=True):
                 calls = [
-                    (at, body["person_id"])
-                    for at, body in lock.calls
-                    if body["door"] == door and 0 < at - start < STAY_S
+                    (at, body["person_id"]) for at, body in sent if body["door"] == door and 0 < at - start < STAY_S
                 ]
                 outcomes["enrolled" if name in ENROLLED else "other", tuple(person == name for _, person in calls)] += 1
                 delays += [1000 * (at - start) for at, _ in calls]
@@ -113,9 +113,8 @@ def delay_and_cost(folder):
                 *np.percentile(delays, (50, 95))
             )
         )
-        print(
-            f"Memory: the service {memory_mb(server.process.pid):.0f} MB, a decoder {memory_mb(processes(server)[1]):.0f} MB"
-        )
+        service, decoder = map(memory_mb, processes(server)[:2])
+        print(f"Memory: the service {service:.0f} MB, a decoder {decoder:.0f} MB")
 
         for door in publishers:
             server.api.delete(f"/v1/doors/{door}")

@@ -1,14 +1,21 @@
-"""`make demo`: a scratch service, ten people enrolled, and its answers to them and to strangers."""
+"""`make demo`: a scratch service, ten people enrolled, its answers to them and to strangers, and a door on video."""
 
 import os
 import tempfile
+import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from devtools.faces import packaged_orl
-from devtools.server import Server
+import cv2
+import numpy as np
 
-ENROLLED_PEOPLE, ENROLLED_PHOTOS = 10, 7
+from devtools.controllers import Controller
+from devtools.faces import packaged_orl
+from devtools.server import Server, checked, wait_until
+from devtools.video import HttpCamera, shown
+
+ENROLLED_PEOPLE, ENROLLED_PHOTOS, STAY_S = 10, 7, 2
 
 
 def main() -> None:
@@ -39,6 +46,31 @@ def main() -> None:
         print()
         for (kind, outcome), count in sorted(tally.items()):
             print(f"{kind} attempts {outcome}: {count}")
+        door_on_video(server, {name: people[name] for name in (enrolled[0], list(people)[-1], enrolled[1])})
+
+
+def door_on_video(server: Server, queue: dict[str, list[bytes]]) -> None:
+    """A simulated camera and lock. ORL's photos are grey, so this door has liveness off."""
+    print(f"\nA camera shows {', '.join(queue)} in turn, of whom the second is a stranger.")
+    with HttpCamera(shown([], 1)) as camera, Controller() as lock:
+        door = {"id": "front", "liveness": "off", "camera": {"url": camera.url()}}
+        checked(server.api.post("/v1/doors", json=door | {"unlock": {"type": "http", "url": lock.url}}))
+        wait_until(lambda: server.api.get("/v1/doors/front").json()["camera_status"]["state"] == "live")
+        for photos in queue.values():
+            camera.show(walking_up(photos[ENROLLED_PHOTOS]))
+            time.sleep(STAY_S)
+        for event in reversed(server.api.get("/v1/events?door=front&type=identify").json()["items"]):
+            print(f"The door decided: {event['decision']} {event['person_id'] or ''}")
+        for call in lock.calls:
+            print(f"The lock was called: {call.body.decode()}")
+
+
+def walking_up(photo: bytes) -> Iterator[np.ndarray]:
+    face = cv2.imdecode(np.frombuffer(photo, np.uint8), cv2.IMREAD_COLOR)
+    for step, frame in enumerate(shown([], STAY_S)):
+        nearer = cv2.resize(face, None, fx=1.5 + step / 100, fy=1.5 + step / 100, interpolation=cv2.INTER_CUBIC)
+        frame[100 : 100 + nearer.shape[0], 240 : 240 + nearer.shape[1]] = nearer
+        yield frame
 
 
 if __name__ == "__main__":

@@ -178,25 +178,6 @@ class HttpCamera(ThreadingHTTPServer):
         self.server_close()
 
 
-class Lock(ThreadingHTTPServer):
-    """Notes the time and the body of each unlock call."""
-
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _LockHandler)
-        self.url, self.calls = f"http://127.0.0.1:{self.server_port}/open", []
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-
-class _LockHandler(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        self.server.calls.append((time.monotonic(), json.loads(self.rfile.read(int(self.headers["content-length"])))))
-        self.send_response(204)
-        self.end_headers()
-
-    def log_message(self, *_: object) -> None:
-        pass
-
-
 class _CameraHandler(BaseHTTPRequestHandler):
     server: HttpCamera
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from devtools.server import ADMIN_KEY, Server
 
-# Generated webhook addresses would point anywhere, so each is replaced with a closed port on loopback.
+# Generated addresses would point anywhere, so each is replaced with a closed port on loopback.
 # It must also not revoke the key that it runs with, or every later request would only get 401.
 HOOKS = """
 import os
@@ -14,6 +14,10 @@ import schemathesis
 def before_call(context, case, kwargs):
     if case.path == "/v1/webhooks" and isinstance(case.body, dict):
         case.body = case.body | {"url": "http://127.0.0.1:9/"}
+    if case.path.startswith("/v1/doors") and isinstance(case.body, dict):
+        for device in ("camera", "unlock"):
+            if isinstance(case.body.get(device), dict):
+                case.body = case.body | {device: case.body[device] | {"url": "http://127.0.0.1:9/"}}
     if case.path == "/v1/keys/{key_id}" and case.path_parameters.get("key_id") == os.environ["OWN_KEY_ID"]:
         case.path_parameters["key_id"] = "other"
 """
@@ -32,4 +36,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path
         result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout[-6000:]
         assert {one["url"] for one in server.api.get("/v1/webhooks").json()["items"]} <= {"http://127.0.0.1:9/"}
+        doors = server.api.get("/v1/doors").json()["items"]
+        addresses = {door[device]["url"] for door in doors for device in ("camera", "unlock") if door[device]}
+        assert addresses <= {"http://127.0.0.1:9/…"}
     assert "Traceback" not in server.log.read_text()

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -5,6 +6,7 @@ import time
 
 import pytest
 
+from devtools.controllers import Controller
 from devtools.server import checked, wait_until
 from devtools.video import PASSWORD, HttpCamera, Publisher, shown
 
@@ -14,13 +16,17 @@ def decoders_of(site):
     return [int(pid) for pid in found.stdout.split()]
 
 
-def test_a_queue_with_no_gaps_gives_one_decision_each(site, rtsp, film, clips, prints):
+def test_a_queue_with_no_gaps_gives_one_decision_each(site, rtsp, film, clips, prints, kcnrc):
     queue = [clips["0001"], clips["0009"], clips["0003"], prints["0007"][:10], clips["0005"]]
-    with Publisher(rtsp, "front", film(([], 1))) as camera:
-        site.watch(camera.url)
+    with Publisher(rtsp, "front", film(([], 1))) as camera, Controller() as lock:
+        added = kcnrc("doors", "change", "front", "--camera", camera.url, "--unlock", lock.url, url=site.server.url)
+        assert PASSWORD not in added.stdout
+        site.wait_for("live")
         camera.play(film(*((photos, 2) for photos in queue)))
         camera.wait()
-        wait_until(lambda: len(site.decisions()) >= len(queue))
+        wait_until(lambda: len(site.decisions()) >= len(queue) and len(site.events("door.unlocked")) >= 3)
+        kcnrc("doors", "test-unlock", "front", url=site.server.url)
+    assert [json.loads(call.body)["person_id"] or None for call in lock.calls] == ["0001", "0003", "0005", None]
     expected = [("match", "0001"), ("match", "0003"), ("match", "0005"), ("not_live", "0007"), ("unknown", None)]
     assert sorted(site.decisions()) == expected
     assert 'kcnrc_camera_up{door="front"} 1.0' in site.api.get("/metrics").text

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from kcnrc.cli import cameras
+from kcnrc.cli import cameras, locks
 from kcnrc.cli.output import print_table
 from kcnrc.cli.remote import Key, Url
 from kcnrc.errors import InvalidInput
@@ -53,6 +53,7 @@ def add_or_change(
         ("camera", camera, lambda text: {"url": text}),
         ("zone", zone, lambda text: text.split(",")),
         ("min_face", min_face, str),
+        ("unlock", unlock, locks.parse_unlock),
     ):
         if text is not None:
             fields[field] = None if text == "none" else parse(text)
@@ -89,6 +90,7 @@ def remove(door_id: DoorId, url: Url = None, key: Key = None) -> None:
 
 
 app.command()(cameras.preview)
+app.command("test-unlock")(locks.unlock)
 app.command("try")(cameras.try_recording)
 
 

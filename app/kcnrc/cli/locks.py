@@ -31,10 +31,10 @@ def parse_unlock(text: str) -> dict[str, Any]:
     )
 
 
-def test_unlock(
+def unlock(
     door_id: Annotated[str, typer.Argument(metavar="ID", help="Such as `front`.")],
-    url: Url = None,  # noqa: PT028
-    key: Key = None,  # noqa: PT028
+    url: Url = None,
+    key: Key = None,
 ) -> None:
     """Open a door now, to test its lock."""
     from kcnrc.client import Client

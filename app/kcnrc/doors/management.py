@@ -14,7 +14,6 @@ from kcnrc.errors import Conflict, Forbidden, InvalidInput, NotFound
 from kcnrc.gallery.model_info import thresholds
 from kcnrc.gallery.models import Models
 from kcnrc.schemas.doors import Door, DoorFields, DoorStatus, NewDoor
-from kcnrc.settings import Settings
 from kcnrc.store import door_samples, doors, galleries, liveness_scores
 from kcnrc.store import keys as stored_keys
 from kcnrc.store.doors import DoorRow
@@ -96,8 +95,6 @@ def _permitted(key: KeyRow, fields: DoorFields) -> dict[str, Any]:
     """The fields that were given. An address makes the service connect somewhere, which no one gallery may ask for."""
     if (named := DEVICES & fields.model_fields_set) and not may_use(key, None):
         raise Forbidden("gallery_forbidden", f"{min(named)}: only an admin of all galleries may set it.")
-    if fields.unlock and fields.unlock.type == "mqtt" and not Settings().mqtt_url:
-        raise InvalidInput("invalid_field", "unlock: the type `mqtt` needs the service to have KCNRC_MQTT_URL.")
     return fields.given()
 
 

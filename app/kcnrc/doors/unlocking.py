@@ -19,9 +19,9 @@ from kcnrc.doors.home_assistant import HomeAssistant
 from kcnrc.doors.locks.http import HttpControllers
 from kcnrc.doors.locks.mqtt import Broker
 from kcnrc.doors.locks.sending import Deadline, NotUnlocked, body_of
-from kcnrc.errors import Conflict, KcnrcError
+from kcnrc.errors import Conflict, InvalidInput, KcnrcError
 from kcnrc.plumbing.metrics import Metrics
-from kcnrc.schemas.locks import UnlockResult
+from kcnrc.schemas.locks import Unlock, UnlockResult
 from kcnrc.schemas.placeholders import Values, filled
 from kcnrc.settings import Settings
 from kcnrc.store import doors
@@ -69,6 +69,10 @@ class Unlocker:
                 loop.call_soon_threadsafe(loop.stop)
                 thread.join()
                 loop.close()
+
+    def check(self, lock: Unlock | None) -> None:
+        if lock and lock.type == "mqtt" and self._broker is None:
+            raise InvalidInput("invalid_field", "unlock: the type `mqtt` needs the service to have KCNRC_MQTT_URL.")
 
     def act_on(self, door: DoorRow, event: EventRow, person: PersonRow | None) -> None:
         """Takes a recorded attempt at a real door, and returns at once."""

@@ -20,9 +20,10 @@ def list_doors(key: AdminKey, paging: Paging, store: StoreDep, recorder: Recorde
 
 
 @router.post("", status_code=201)
-def create_door(key: AdminKey, fields: NewDoor, store: StoreDep, gallery: Slug | None = None) -> Door:
-    """Give it a key with `POST /v1/keys`."""
-    return management.create(store, key, fields, gallery)
+def create_door(key: AdminKey, fields: NewDoor, attempts: AttemptsDep, gallery: Slug | None = None) -> Door:
+    """Give it a `camera`, or a key with `POST /v1/keys`."""
+    attempts.unlocker.check(fields.unlock)
+    return management.create(attempts.store, key, fields, gallery)
 
 
 @router.get("/{door_id}")
@@ -34,9 +35,10 @@ def get_door(key: AdminKey, door_id: Slug, attempts: AttemptsDep) -> DoorStatus:
 
 
 @router.patch("/{door_id}")
-def update_door(key: AdminKey, door_id: Slug, fields: DoorFields, store: StoreDep) -> Door:
+def update_door(key: AdminKey, door_id: Slug, fields: DoorFields, attempts: AttemptsDep) -> Door:
     """Holds from the next attempt on, on every replica. Omitted fields stay."""
-    return management.update(store, key, door_id, fields)
+    attempts.unlocker.check(fields.unlock)
+    return management.update(attempts.store, key, door_id, fields)
 
 
 @router.delete("/{door_id}")
