@@ -51,13 +51,13 @@ def main() -> None:
 
 def door_on_video(server: Server, queue: dict[str, list[bytes]]) -> None:
     """A simulated camera and lock. ORL's photos are grey, so this door has liveness off."""
-    print(f"\nA camera shows {', '.join(queue)} in turn, of whom the second is a stranger.")
+    print(f"\nA camera shows {', '.join(queue)} in turn, made from their first photos. The second is a stranger.")
     with HttpCamera(shown([], 1)) as camera, Controller() as lock:
         door = {"id": "front", "liveness": "off", "camera": {"url": camera.url()}}
         checked(server.api.post("/v1/doors", json=door | {"unlock": {"type": "http", "url": lock.url}}))
         wait_until(lambda: server.api.get("/v1/doors/front").json()["camera_status"]["state"] == "live")
         for photos in queue.values():
-            camera.show(walking_up(photos[ENROLLED_PHOTOS]))
+            camera.show(walking_up(photos[0]))
             time.sleep(STAY_S)
         for event in reversed(server.api.get("/v1/events?door=front&type=identify").json()["items"]):
             print(f"The door decided: {event['decision']} {event['person_id'] or ''}")

@@ -262,11 +262,11 @@ def test_the_test_unlock(server, vectors, new_door, new_key, controller, capsys)
             return await client.unlock_door(door.id)
 
     assert asyncio.run(unlock()).status == 200
-    cli.test_unlock(door.id, server.url, ADMIN_KEY)
+    cli.unlock(door.id, server.url, ADMIN_KEY)
     assert "Unlocked" in capsys.readouterr().out
     lock.answer = lambda _: (503, "")
     with pytest.raises(Unavailable, match="HTTP 503"):
-        cli.test_unlock(door.id, server.url, ADMIN_KEY)
+        cli.unlock(door.id, server.url, ADMIN_KEY)
     assert len(lock.calls) == 4
 
 

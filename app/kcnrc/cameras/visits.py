@@ -20,7 +20,7 @@ _LOOK_EVERY_S = 0.2
 _HURRIED_FRAMES = 3  # A newcomer's first frames are taken as fast as they come.
 _FEWEST_FRAMES = 2  # A frozen picture must open nothing.
 _RECENT_S, _MOST_RECENT = 2, 10  # The frames that a look chooses from.
-_SAME_FACE_COSINE = 0.5  # To one of a visit's recent frames.
+_SAME_VISIT_COSINE = 0.5  # For a network that has no measured limits.
 _PATIENCE_S = 3  # Until someone who stays is recorded as refused. They can still match later.
 _GONE_S, _FORGOTTEN_S = 1, 5  # Someone who is back within the second time is on the same visit.
 
@@ -67,10 +67,9 @@ class Visits:
 
     def see(self, source: AtCamera, pixels: Pixels, at: float) -> None:
         pipeline = pipeline_for_video(self._attempts.features, source.gallery)
-        sightings, check = (
-            faces_at_door(upright(pixels, source.door), source.door, pipeline),
-            check_for(pipeline.version),
-        )
+        sightings = faces_at_door(upright(pixels, source.door), source.door, pipeline)
+        check = check_for(pipeline.version)
+        least_cosine = check.limits.same_visit_cosine if check else _SAME_VISIT_COSINE
         readings = [read_for_door(sighting, pipeline) for sighting in sightings]
         self.pass_time(at)
         self._present = []
@@ -80,7 +79,7 @@ class Visits:
                 if read.vector is None
                 else unit_rows((check.centred(read.vector) if check else read.vector)[None])[0]
             )
-            visit = self._visit_of(sighting.face.in_picture, vector, at)
+            visit = self._visit_of(sighting.face.in_picture, vector, at, least_cosine)
             self._present.append(visit)
             if not visit.admitted:
                 self._look(source, visit, frame)
@@ -96,10 +95,10 @@ class Visits:
         self._visits = [visit for visit in self._visits if now < visit.seen_at + _FORGOTTEN_S]
         self._present = [visit for visit in self._present if now < visit.seen_at + _GONE_S]
 
-    def _visit_of(self, place: Detection, vector: Floats | None, at: float) -> Visit:
+    def _visit_of(self, place: Detection, vector: Floats | None, at: float, least_cosine: float) -> Visit:
         """The face decides, as the next in a queue takes the same place. Only an unreadable one goes by place."""
         free = [visit for visit in self._visits if all(visit is not taken for taken in self._present)]
-        alike = [visit for visit in free if _likeness(visit, vector) > _SAME_FACE_COSINE]
+        alike = [visit for visit in free if _likeness(visit, vector) > least_cosine]
         near = [
             visit
             for visit in free

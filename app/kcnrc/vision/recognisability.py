@@ -28,13 +28,14 @@ class _Limits:
     enrolment: _Limit
     door: _Limit
     same_person_cosine: float  # Under this, two photos are taken for different people.
+    same_visit_cosine: float  # Over this, two frames of one camera show one person, and seldom two.
 
 
 # By pipeline version. `python -m benchmarks.enrolment` measures what each refuses and what it lets through.
 _LIMITS = {
     # SFace's vector is short for most damage, foreseen or not. The shortest clean face had 7.6, and a cosine of 0.22.
-    "sface/1/3ad11655": _Limits(_Limit((7, 9.5), (0.22, 0.35)), _Limit((6.5, 9), (0.24, 0.38)), 0.38),
-    "classic/1": _Limits(_Limit((0, 1), (0.52, 0.52)), _Limit((0, 1), (0.56, 0.56)), 0.14),
+    "sface/1/3ad11655": _Limits(_Limit((7, 9.5), (0.22, 0.35)), _Limit((6.5, 9), (0.24, 0.38)), 0.38, 0.5),
+    "classic/1": _Limits(_Limit((0, 1), (0.52, 0.52)), _Limit((0, 1), (0.56, 0.56)), 0.14, 0.72),
 }
 
 
