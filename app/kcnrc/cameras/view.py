@@ -43,7 +43,7 @@ def faces_at_door(frame: Frame, door: DoorRow, pipeline: Pipeline) -> list[Sight
     """The largest first."""
     zone, least = zone_px(frame, door), least_face_px(frame, door)
     found: list[Sighting] = []
-    in_zone = [face for face in pipeline.detect(frame, least) if is_in_zone(face, zone) and face.box[3] >= least]
+    in_zone = pipeline.detect(frame, least, _AS_NEAR, lambda face: is_in_zone(face, zone) and face.box[3] >= least)
     for detection in in_zone[:_MOST_FACES]:
         if found and detection.side < _AS_NEAR * found[0].face.in_picture.side:
             break

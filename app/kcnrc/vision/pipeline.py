@@ -98,12 +98,15 @@ class Pipeline:
             others = (self.confirm(picture, other) for other in first.others[: most - 1])
             return [first, *(Sighting(face, [], picture.size) for face in others if face)]
 
-    def detect(self, picture: Frame, least_side_px: float) -> list[Detection]:
-        """Unconfirmed faces, the largest first. Smaller ones are listed only if they turn up on the way."""
+    def detect(
+        self, picture: Frame, least_side_px: float, rivals_from: float, counts: Callable[[Detection], bool]
+    ) -> list[Detection]:
+        """Unconfirmed faces that count, largest first. It seeks none under `rivals_from` times the largest's size."""
         found: list[Detection] = []
         for scan in self.detector.scans(picture.size):
-            if scan.adds_faces_up_to_px > least_side_px + 1:
-                found += _apart_from(found, self.detector.search(picture, scan, np.array([0.0, 0.0, *picture.size])))
+            if scan.adds_faces_up_to_px > max([least_side_px + 1, *(rivals_from * face.side for face in found)]):
+                new = self.detector.search(picture, scan, np.array([0.0, 0.0, *picture.size]))
+                found += filter(counts, _apart_from(found, new))
         return sorted(found, key=lambda face: face.side, reverse=True)
 
     def _look(self, picture: Frame, cropped: bool, rivals_from: float) -> Sighting | None:
