@@ -29,6 +29,7 @@ def test_a_backup_moves_from_sqlite_to_postgresql_and_back(kcnrc, tmp_path, post
         for number in range(4):
             server.api.enroll(f"p{number}", orl[number][0], name="é", valid_until="2999-01-01T00:00:00Z", groups=["g"])
         server.api.delete("/v1/people/p3")
+        answers(server.api)  # From which the look-ups learn.
         expected, people = answers(server.api), server.api.get("/v1/people").json()
         assert "leaves out the secret" in kcnrc("backup", "first.db").stdout
     secret = (server.data_dir / "secret.key").read_text().strip()
