@@ -23,7 +23,7 @@ def test_evaluate_measures_errors_and_its_report_keeps_names_as_text(kcnrc, orl_
     one, three = figures(output, "Genuine attempts missed (FNIR)")
     refused = figures(output, "Genuine photos refused")
     assert all(7 < share < 12 for share in refused)  # One file in eleven is junk.
-    assert refused[1] < three < 55
+    assert refused[1] < three < 60
     assert three + 15 < one < 85
     # Three photos at FPIR 1%, where joining a person's photos should beat taking the best of them.
     assert refused[1] < figures(output, "hindsight     kcnrc")[2] < figures(output, "best-photo cosine")[2] < 45

@@ -11,13 +11,12 @@ from kcnrc.calibration.policy import DoorEvidence, Threshold
 from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.calibration.verdicts import Verdict, judge
 from kcnrc.matching.matcher import Matcher
-from kcnrc.matching.traffic import Traffic
+from kcnrc.matching.traffic import SAME_STRANGER_COSINE, Traffic
 from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.schemas.galleries import GallerySettings
 
 MOST_REGULARS = 256
 _RECENT_STRANGERS = 32
-_SAME_STRANGER_COSINE = 0.6
 _STEPS = np.unique(np.geomspace(1, MOST_REGULARS, 36).round().astype(int))
 
 
@@ -62,11 +61,17 @@ class DoorModel:
         threshold = self.threshold(snapshot, settings).value
         return threshold if threshold and (verdict.score or 0) > threshold else None
 
+    def is_stranger(self, snapshot: Snapshot, settings: GallerySettings, verdict: Verdict) -> bool:
+        """Someone who claims another's id is refused, but is no stranger."""
+        if verdict.reason != "below_threshold":
+            return False
+        return not self.sure_threshold(snapshot, settings, replace(verdict, score=max(verdict.ranking.values())))
+
     def note_stranger(self, matcher: Matcher, vector: Floats) -> None:
         """Someone who tries again takes the place of their earlier try."""
         atom = self._traffic(matcher).centred(matcher.space(vector[None]))
         earlier = self._traffic(matcher).strangers.reshape(-1, atom.shape[1])
-        others = earlier[earlier @ atom[0] < _SAME_STRANGER_COSINE]
+        others = earlier[earlier @ atom[0] < SAME_STRANGER_COSINE]
         self.strangers = np.vstack([others[1 - _RECENT_STRANGERS :], atom])
 
     def _traffic(self, matcher: Matcher, allowance: float = 0) -> Traffic:

@@ -20,6 +20,7 @@ _SPREADS_AT = {0.1: 1.55, 0.01: 3.2, 0.001: 4.4}
 _SPREADS_A_DECADE = 1.15  # Assumed below 0.001, where no set is large enough to tell.
 _THRESHOLD_ERROR = 4.0  # A threshold from n scores errs by this many spreads over the root of n.
 _HALF_TRUST_SAMPLES = 22  # At this many, an easy gallery is half believed. Its error is then half the prior's margin.
+_HALF_TRUST_HARD = 14  # The same for a hard one. Believed sooner, nine scores gave a threshold that nobody could pass.
 # A threshold that errs low admits more than one that errs high saves. Without a margin for having few
 # samples, galleries of 30 to 100 people admitted 1.3 to 1.5 times the budget.
 _FEW_SAMPLES, _MOST_FEW_SAMPLES_SPREADS = 80, 0.6
@@ -167,7 +168,7 @@ def _gallery_threshold(evidence: Evidence, rate: float) -> float | None:
             (_FEW_SAMPLES / count) ** 2, _MOST_FEW_SAMPLES_SPREADS
         )
         # Signs of a hard gallery are believed sooner than signs of an easy one.
-        trust = count**2 / (count**2 + (_HALF_TRUST_SAMPLES**2 if own < shipped else count * 2))
+        trust = count**2 / (count**2 + (_HALF_TRUST_SAMPLES**2 if own < shipped else _HALF_TRUST_HARD**2))
         return shipped + trust * (own - shipped)
 
     return _in_range(max(map(blended, samples), default=shipped))

@@ -16,6 +16,7 @@ from kcnrc.doors.recording import check_rate
 from kcnrc.errors import KcnrcError, TooOften
 from kcnrc.gallery.live import GalleryChanged
 from kcnrc.plumbing.arrays import Pixels
+from kcnrc.plumbing.cpu import activity
 from kcnrc.schemas.cameras import CameraStatus
 from kcnrc.store import doors, galleries
 from kcnrc.store.doors import DoorRow
@@ -77,7 +78,8 @@ class Watcher(threading.Thread):
     def _look(self, pixels: Pixels, at: float) -> None:
         try:
             if source := self._source():
-                self._visits.see(source, pixels, at)
+                with activity.working():  # Then each network takes one core, which costs the least CPU.
+                    self._visits.see(source, pixels, at)
         except GalleryChanged:
             return
         except KcnrcError as error:

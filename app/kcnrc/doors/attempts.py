@@ -179,10 +179,8 @@ class Attempts:
             self.liveness.learn(caller.door, verdict.person, outcome.liveness)
         if verdict.decision == "not_live":
             return
-        if verdict.reason == "below_threshold":
-            # Someone who claims another's id is refused, but is no stranger.
-            if not model.sure_threshold(snapshot, settings, replace(verdict, score=max(verdict.ranking.values()))):
-                model.note_stranger(snapshot.matcher, vector)
+        if model.is_stranger(snapshot, settings, verdict):
+            model.note_stranger(snapshot.matcher, vector)
         elif verdict.person and (threshold := model.sure_threshold(snapshot, settings, verdict)):
             if settings.threshold is None:
                 self.memory.remember(caller.gallery, caller.door, verdict.person, vector)

@@ -1,8 +1,8 @@
 """The open-set door protocol, through the service's own models, thresholds and verdicts.
 
 A person with more than k photos enrols k of them, and the rest are genuine attempts. Every photo of
-everyone else is a stranger's attempt. They all come to a new door in a random order.
- A refusal, at enrolment or at the door, is a miss.
+everyone else is a stranger's attempt. They all come to a new door in a random order. A refusal,
+at enrolment or at the door, is a miss.
 """
 
 from collections.abc import Iterator, Sequence
@@ -102,7 +102,7 @@ class SimulatedDoor:
 
     def attempt(self, frames: Floats, claimed: int | None = None) -> Verdict:
         verdict = self.model.judge(self.gallery, self.settings, frames, claimed)
-        if verdict.reason == "below_threshold" and self.gallery.matcher:
+        if self.model.is_stranger(self.gallery, self.settings, verdict) and self.gallery.matcher:
             self.model.note_stranger(self.gallery.matcher, frames[0])
         elif verdict.person is not None and self.model.sure_threshold(self.gallery, self.settings, verdict):
             self._regulars.setdefault(verdict.person, frames[0])

@@ -11,6 +11,8 @@ _HALF_TRUST_PEOPLE = 12  # The mean of this many people is believed by half.
 _OWN_SAMPLE_COSINE = 0.3  # 999 of 1,000 pairs of different people are less alike.
 _CHANCE_COSINE = 0.11  # 9 in 10 pairs of different people are less alike.
 _MOST_DISCOUNT = 0.25
+# A camera's strangers vary more as well as scoring higher. At 1, a door with two sources admitted 1.6 times the budget.
+_DISCOUNT_GAIN = 1.4
 SAME_STRANGER_COSINE = 0.6
 
 
@@ -40,4 +42,6 @@ class Traffic:
         total = self.strangers.sum(axis=0) - is_own * self.strangers[cosines.argmax(axis=1)]
         count = np.maximum(len(self.strangers) - is_own, 1)
         likeness = np.matvec(atoms, total) / (count + 2) - (atoms @ mean_atom).clip(min=0)
-        return np.asarray(likeness - _CHANCE_COSINE / count**0.5 - self.allowance).clip(0, _MOST_DISCOUNT)
+        return np.asarray(_DISCOUNT_GAIN * (likeness - _CHANCE_COSINE / count**0.5 - self.allowance)).clip(
+            0, _MOST_DISCOUNT
+        )
