@@ -65,8 +65,10 @@ def write_video(path: Path, frames: Iterable[np.ndarray], codec: str = "libx264"
 class RtspServer:
     """mediamtx on loopback, which needs the password for reading."""
 
-    def __init__(self, folder: Path, authentication: str = "basic") -> None:
-        self.port, self._config = free_port(), folder / "mediamtx.yml"
+    def __init__(self, folder: Path, authentication: str = "basic", certificate: Path | None = None) -> None:
+        self.tls_port = free_port()
+        self.port = free_port()
+        self._config = folder / f"mediamtx-{self.port}.yml"
         users = [
             {"user": "any", "permissions": [{"action": "publish"}]},
             {"user": USER, "pass": PASSWORD, "permissions": [{"action": "read"}]},
@@ -79,6 +81,9 @@ class RtspServer:
             "logLevel": "error",
             "paths": {"all_others": {}},
         }
+        if certificate:
+            settings |= dict.fromkeys(("rtspServerKey", "rtspServerCert"), str(certificate))
+            settings |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{self.tls_port}"}
         self._config.write_text(json.dumps(settings))
 
     def url(self, name: str, password: str = PASSWORD) -> str:
@@ -189,12 +194,12 @@ class _CameraHandler(BaseHTTPRequestHandler):
                 self._head(401, {"WWW-Authenticate": challenge})
             elif self.path == "/moved":
                 self._head(302, {"Location": "/snapshot"})
-            elif self.path == "/video":
+            elif self.path.startswith("/video"):
                 self._head(200, {"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
                 while self.server.is_open:
                     jpeg = self.server.jpeg()
-                    head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
-                    self.wfile.write(head + jpeg + b"\r\n")
+                    length = b"" if self.path == "/video-without-lengths" else b"Content-Length: %d\r\n" % len(jpeg)
+                    self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\n%s\r\n%s\r\n" % (length, jpeg))
                     time.sleep(1 / RATE)
             else:
                 self._head(200, {})

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from devtools.controllers import Controller
+from devtools.controllers import Controller, self_signed
 from devtools.server import checked, wait_until
-from devtools.video import PASSWORD, HttpCamera, Publisher, shown
+from devtools.video import PASSWORD, HttpCamera, Publisher, RtspServer, shown
 
 
 def decoders_of(site):
@@ -50,6 +50,19 @@ def test_h265_and_a_camera_that_dies_and_returns(site, rtsp, film, clips):
         assert "401" in site.wait_for("down")["detail"]
 
 
+def test_a_self_signed_certificate_is_refused_unless_allowed(site, rtsp, film, tmp_path):
+    with (
+        RtspServer(tmp_path, certificate=self_signed(tmp_path)) as server,
+        Publisher(server, "a", film(([], 1))) as camera,
+    ):
+        site.watch(camera.url)
+        url = camera.url.replace("rtsp:", "rtsps:").replace(str(server.port), str(server.tls_port))
+        site.change(camera={"url": url})
+        site.wait_for("down")
+        site.change(camera={"url": url, "verify_tls": False})
+        site.wait_for("live")
+
+
 def test_frames_that_waited_in_a_buffer_open_nothing(site, rtsp, film, clips):
     with Publisher(rtsp, "front", film(([], 1))) as camera:
         site.watch(camera.url)
@@ -64,7 +77,7 @@ def test_frames_that_waited_in_a_buffer_open_nothing(site, rtsp, film, clips):
 
 
 @pytest.mark.parametrize(
-    ("path", "authentication"), [("video", "digest"), ("snapshot", "basic"), ("snapshot", "digest")]
+    ("path", "authentication"), [("video", "digest"), ("video-without-lengths", "basic"), ("snapshot", "digest")]
 )
 def test_http_cameras(site, clips, path, authentication):
     with HttpCamera(shown(clips["0001"], 2), authentication) as camera:

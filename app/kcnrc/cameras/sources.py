@@ -1,22 +1,22 @@
 """Reads RTSP, MJPEG, snapshots and recordings. Runs only in the decoder's process."""
 
 import io
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import av
 from av.container import InputContainer
 
 from kcnrc import limits
+from kcnrc.cameras.lag import Lag
 
 Shot = Callable[[], av.VideoFrame]  # A JPEG is decoded only if it is looked at.
 TIMEOUT_S = 5
 _SNAPSHOT_EVERY_S = 0.15
-_MOST_LAG_S = 1.0
-_CLOCK_DRIFT = 0.001
+_LEAST_WAIT_S = 0.003  # A packet that is in a buffer comes sooner.
 _DECODING = {"max_pixels": str(limits.VIDEO_PIXELS), "threads": "1"}  # Each further thread would hold back a frame.
 _RECORDING_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc,mjpeg,jpeg_pipe,mpjpeg"  # None opens other files.
 
@@ -55,16 +55,19 @@ def _over_rtsp(url: str, verify_tls: bool) -> Iterator[Shot]:
         "fpsprobesize": "0",
     }
     with av.open(url, format="rtsp", options=options | _DECODING, timeout=(2 * TIMEOUT_S, TIMEOUT_S)) as container:
-        least_delay, last_time = math.inf, 0.0
-        for frame in _frames(container):
-            if frame.time is not None:
-                # Frames wait in buffers after a stall or under overload. Such a one shows the past, and is passed over.
-                delay, step = time.monotonic() - frame.time, frame.time - last_time
-                least_delay = delay if abs(step) > _MOST_LAG_S else min(least_delay + _CLOCK_DRIFT * step, delay)
-                last_time = frame.time
-                if delay - least_delay > _MOST_LAG_S:
-                    continue
-            yield partial(_itself, frame)
+        lag, was_awaited = Lag(), True
+
+        def timed(packets: Iterator[Any]) -> Iterator[Any]:
+            nonlocal was_awaited
+            wanted_at = time.monotonic()
+            for packet in packets:
+                was_awaited = time.monotonic() > wanted_at + _LEAST_WAIT_S
+                yield packet
+                wanted_at = time.monotonic()
+
+        for frame in _frames(container, timed):
+            if frame.time is None or lag.is_fresh(frame.time, time.monotonic(), was_awaited=was_awaited):
+                yield partial(_itself, frame)
 
 
 def _over_http(url: str, verify_tls: bool) -> Iterator[Shot]:
@@ -121,14 +124,16 @@ class _Body(io.RawIOBase):
         return part
 
 
-def _frames(container: InputContainer) -> Iterator[av.VideoFrame]:
+def _frames(
+    container: InputContainer, through: Callable[[Iterator[Any]], Iterator[Any]] = iter
+) -> Iterator[av.VideoFrame]:
     if not container.streams.video:
         raise SourceError("It holds no video.")
     stream, is_whole = container.streams.video[0], False
     stream.codec_context.options, stream.codec_context.thread_count = dict(_DECODING), 1
     if stream.codec_context.width * stream.codec_context.height > limits.VIDEO_PIXELS:
         raise SourceError(f"Its frames have over {limits.VIDEO_PIXELS // 10**6} megapixels; choose a smaller stream.")
-    for packet in container.demux(stream):
+    for packet in through(container.demux(stream)):
         with suppress(av.InvalidDataError):  # The next key frame repairs it.
             for frame in packet.decode():
                 if is_whole := is_whole or frame.key_frame:  # H.265 gives grey smears until the first one.
