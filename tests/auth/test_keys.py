@@ -33,12 +33,11 @@ def reachable(server, headers, **query):
     found = set()
     with httpx.Client(base_url=server.url, headers=headers, params=query) as client:
         for path, operations in client.get("/openapi.json").json()["paths"].items():
-            for method in map(str.upper, operations):
-                with client.stream(
-                    method, concrete := re.sub(r"{\w+}", "x", path), json={"id": "x"} if method == "POST" else {}
-                ) as response:
+            for method, operation in operations.items():
+                body = {"id": "x"} if method == "post" and "requestBody" in operation else {}
+                with client.stream(method, concrete := re.sub(r"{\w+}", "x", path), json=body) as response:
                     if response.status_code not in (401, 403, 429):
-                        found.add(f"{method} {concrete}")
+                        found.add(f"{method.upper()} {concrete}")
     return found - OPEN
 
 

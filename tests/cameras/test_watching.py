@@ -9,6 +9,7 @@ import pytest
 from devtools.controllers import Controller, self_signed
 from devtools.server import checked, wait_until
 from devtools.video import PASSWORD, HttpCamera, Publisher, RtspServer, shown
+from tests.helpers import assert_problem
 
 
 def decoders_of(site):
@@ -94,6 +95,7 @@ def test_a_failing_camera_says_why_and_shows_no_password(site):
         with HttpCamera(shown([], 1)) as camera:
             site.change(camera={"url": camera.url(path, password)})
             assert cause in site.wait_for("down")["detail"]
+            assert_problem(site.api.get("/v1/doors/front/preview"), 409, "camera_unavailable", cause)
             assert camera.paths == {f"/{path}"}
     routes = "doors", "doors/front", "doors/front/preview", "events", "events/export"
     shown_to_users = [site.api.get(f"/v1/{route}").content for route in routes]

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, Field
 
-from kcnrc.errors import Unavailable
+from kcnrc.errors import Conflict
 from kcnrc.plumbing.arrays import Pixels
 from kcnrc.schemas.cameras import Camera
 
@@ -22,7 +22,7 @@ _FIRST_FRAME_S, _STALL_S = 15, 4  # The first must wait for a key frame.
 _Side = Annotated[int, Field(ge=1, le=4096)]
 
 
-class VideoError(Unavailable):
+class VideoError(Conflict):
     def __init__(self, detail: str) -> None:
         super().__init__("camera_unavailable", detail)
 
