@@ -31,6 +31,8 @@ _UNKNOWN_CAMERA_SPREADS = 2.0  # Without a prior. People from a studio camera am
 # 5 to 30 of them left up to 0.4 of that in the threshold, and on 75 none.
 _LEFT_BY_CENTRING, _HALF_CENTRED_PEOPLE = 0.5, 35
 _LIKENESS_ERROR = 0.35  # Over the people less one: 2.5 standard errors of their mean cosine.
+# The scores of `cnrc_klfda` have a heavier tail: asked for 1 in 1,000, galleries of 75 to 830 people gave up to 2.1.
+_SHARE_OF_RATE = {"cnrc_klfda": 0.4}
 _VERIFY_EXPONENT, _HIGHEST_VERIFY_RATE, _FEWEST_CLAIMS = 0.8, 0.02, 3
 _HIGHEST_LOOKALIKE_RATE = 0.0001  # A loose budget at the door should not turn new staff away.
 _EARLY_LOOKS = 3  # A camera spends half of the budget on these, in which most people are recognised.
@@ -102,6 +104,7 @@ class Evidence:
     held_out: StrangerScores = field(default_factory=StrangerScores)
     supplied: StrangerScores = field(default_factory=StrangerScores)
     door: DoorEvidence = field(default_factory=DoorEvidence)
+    method: str = "kcnrc"
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ def threshold(
     """The score that strangers at this door exceed no more often than the budget allows."""
     if settings.threshold is not None:
         return Threshold(settings.threshold, settings, evidence)
-    rate = settings.false_accept_rate
+    rate = settings.false_accept_rate * _SHARE_OF_RATE.get(evidence.method, 1)
     if purpose == "verify":  # A stranger's best match must also be the one claimed, among those who use this door.
         claims = min(max(evidence.door.people, _FEWEST_CLAIMS), evidence.size.people)
         rate = max(rate, min(rate * claims**_VERIFY_EXPONENT, _HIGHEST_VERIFY_RATE))

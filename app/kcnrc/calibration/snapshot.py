@@ -66,4 +66,7 @@ class Snapshot:
         return same_person_above(self.prior, self.size)
 
     def evidence(self, door: DoorEvidence | None = None) -> Evidence:
-        return Evidence(self.size, self.prior, self.model.held_out, self.model.supplied, door or DoorEvidence())
+        model = self.model
+        return Evidence(
+            self.size, self.prior, model.held_out, model.supplied, door or DoorEvidence(), model.recipe.method
+        )
