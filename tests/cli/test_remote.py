@@ -84,5 +84,6 @@ def test_leavers_lose_access_whatever_becomes_of_their_rows(kcnrc, server, class
     (tmp_path / "staff.csv").write_text("id,active\nunread,no\nstays,yes\n")
     kcnrc(*command, **settings)
     (tmp_path / "staff.csv").write_text("id,active\nunread,yes\nnobody,no\n")
-    assert kcnrc(*command, exit_code=1, **settings).stdout.count("no_photo") == 2
+    printed = kcnrc(*command, exit_code=1, **settings).stdout
+    assert (printed.count("no_photo"), printed.count("role_required")) == (1, 1)
     assert [classic.who(photos[name]) for name in ("unread", "stays")] == ["denied", "stays"]

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from kcnrc.api.pools import with_database_timeout
 from kcnrc.auth.callers import Caller, invalid_key, require_gallery, require_role
+from kcnrc.auth.key_use import KeyUse
 from kcnrc.auth.throttle import AddressThrottle
 from kcnrc.doors import management
 from kcnrc.errors import Forbidden, InvalidInput, TooOften, Unauthenticated
@@ -27,7 +28,7 @@ class _Named(BaseModel):
 
 @dataclass(frozen=True)
 class NeedsKey:
-    role: str
+    role: str | None  # None for any.
     for_all_galleries: bool = False
     filters_by_gallery: bool = False
 
@@ -43,10 +44,12 @@ class NeedsKey:
             raise Unauthenticated("missing_key", "Send a key as `Authorization: Bearer KEY` or `X-API-Key: KEY`.")
         digest, service = keys.digest_of(secret.encode("latin-1").decode(errors="replace")), request.app.state.service
         request.scope["caller"] = await with_database_timeout(
-            lambda: self._caller(request, digest, service.database, service.bad_keys)
+            lambda: self._caller(request, digest, service.database, service.bad_keys, service.key_use)
         )
 
-    def _caller(self, request: Request, digest: bytes, database: Database, bad_keys: AddressThrottle) -> Any:
+    def _caller(
+        self, request: Request, digest: bytes, database: Database, bad_keys: AddressThrottle, key_use: KeyUse
+    ) -> Any:
         """The key is looked up first, so that failures from the same address never lock out a good one."""
         query = request.query_params
         gallery_id = request.path_params.get("gallery_id") or query.get("gallery")
@@ -60,7 +63,9 @@ class NeedsKey:
                 raise invalid_key()
             key, door, gallery = found
             request.scope["key_id"] = key.id
-            require_role(key, self.role)
+            key_use.note(key)
+            if self.role:
+                require_role(key, self.role)
             if not isinstance(self, NeedsGallery):
                 if self.for_all_galleries or (self.filters_by_gallery and named.gallery):
                     require_gallery(key, None if self.for_all_galleries else named.gallery)
@@ -89,8 +94,8 @@ class NeedsDoor(NeedsGallery):
 AsDoor = Annotated[Caller, Depends(NeedsDoor("door"))]
 AsEnroller = Annotated[Caller, Depends(NeedsGallery("enroller"))]
 AsAdmin = Annotated[Caller, Depends(NeedsGallery("admin"))]
-AnyKey = Annotated[KeyRow, Depends(NeedsKey("door"))]
+AnyKey = Annotated[KeyRow, Depends(NeedsKey(None))]
 EnrollerKey = Annotated[KeyRow, Depends(NeedsKey("enroller"))]
 AdminKey = Annotated[KeyRow, Depends(NeedsKey("admin"))]
-EventsKey = Annotated[KeyRow, Depends(NeedsKey("admin", filters_by_gallery=True))]
+EventsKey = Annotated[KeyRow, Depends(NeedsKey("auditor", filters_by_gallery=True))]
 OwnerKey = Annotated[KeyRow, Depends(NeedsKey("admin", for_all_galleries=True))]

@@ -12,7 +12,20 @@ from kcnrc.api.bodies import Bodies
 from kcnrc.api.compreface import collection, recognition
 from kcnrc.api.middleware import Envelope
 from kcnrc.api.pools import new_pools
-from kcnrc.api.routes import cameras, doors, events, faces, galleries, health, keys, locks, pages, people
+from kcnrc.api.routes import (
+    cameras,
+    doors,
+    events,
+    faces,
+    galleries,
+    health,
+    keys,
+    locks,
+    pages,
+    people,
+    rosters,
+    schedules,
+)
 from kcnrc.cameras.leases import Cameras
 from kcnrc.service.upkeep import Upkeep
 from kcnrc.service.wiring import Service
@@ -46,7 +59,9 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
         doors,
         cameras,
         locks,
+        schedules,
         people,
+        rosters,
         galleries,
         events,
         keys,

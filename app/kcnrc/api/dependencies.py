@@ -7,6 +7,7 @@ from fastapi import Depends, Path, Query, Request
 from pydantic import BeforeValidator
 
 from kcnrc.audit.event_log import EventLog
+from kcnrc.auth.key_use import KeyUse
 from kcnrc.doors.attempts import Attempts
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder
@@ -14,6 +15,7 @@ from kcnrc.doors.unlocking import Unlocker
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.management import GalleryManager
 from kcnrc.gallery.models import Models
+from kcnrc.people.directory import Directory
 from kcnrc.people.enrolment import Enroller
 from kcnrc.schemas.common import Identifier
 from kcnrc.store.database import Database
@@ -37,9 +39,10 @@ AttemptsDep = Annotated[Attempts, _part("attempts")]
 MemoryDep = Annotated[DoorMemory, _part("door_memory")]
 RecorderDep = Annotated[Recorder, _part("recorder")]
 UnlockerDep = Annotated[Unlocker, _part("unlocker")]
+KeyUseDep = Annotated[KeyUse, _part("key_use")]
+DirectoryDep = Annotated[Directory, _part("directory")]
 EventLogDep = Annotated[EventLog, _part("event_log")]
 
 # Routing sees the path still encoded, so that an id may hold a slash.
 PathText = Annotated[Identifier, BeforeValidator(lambda text: unquote(text, errors="strict")), Path()]
 Limit = Annotated[int, Query(ge=1, le=1000, description="Items a page.")]
-Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="The page before's `next`.")]

@@ -70,7 +70,7 @@ def deliver(store: Store, webhook_id: str) -> None:
         webhooks.queue_new_events(connection, webhook)
         claimed = {} if webhook.paused_until else webhooks.claim(connection, webhook.row_id, _BATCH, _LEASE)
         rows = events.oldest_first(connection, Selection(sequences=list(claimed)), None)
-        batch = readable(connection, store.cipher, rows)
+        batch = readable(connection, store.cipher, rows, with_names=False)
     if not batch:
         return
     batch.sort(key=lambda event: claimed[event.sequence])  # Events that failed before hold up no new one.

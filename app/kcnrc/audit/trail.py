@@ -1,21 +1,24 @@
 """Reading events."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection
 
 from kcnrc.audit.event_log import EventLog
-from kcnrc.auth.callers import confirm
+from kcnrc.auth.callers import confirm, record
+from kcnrc.errors import NotFound
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.events import Event, EventFilter
-from kcnrc.store import events, galleries, people
+from kcnrc.store import events, galleries, people, private_changes, snapshots
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.encrypted import Store
-from kcnrc.store.events import Selection
+from kcnrc.store.events import EventRow, Selection
 from kcnrc.store.keys import KeyRow
 
 BATCH = 1000
+_PEOPLE = ("person", "other_person")
 
 
 class Trail:
@@ -53,14 +56,33 @@ class Trail:
             return events.newest_sequence(connection)
 
 
-def readable(connection: Connection, cipher: Cipher, rows: Sequence[Any]) -> list[Event]:
-    known = people.by_row_ids(connection, cipher, {row["person"] for row in rows if row["person"]})
-    return [
-        Event(
-            **row,
-            sequence=row["key"],
-            person_ref=row["person"],
-            person_id=known[row["person"]].id if row["person"] in known else None,
-        )
-        for row in rows
-    ]
+def read_snapshot(store: Store, event_log: EventLog, key: KeyRow, event_id: str) -> bytes:
+    event_log.flush()
+    with store.database.write() as connection:
+        rows = events.newest_first(connection, Selection({"id": event_id}, key.galleries), 1)
+        if not (rows and snapshots.kept_of(connection, [event_id])):
+            raise NotFound("snapshot_not_found", "No snapshot is kept for an event with that id.")
+        read = EventRow("snapshot.read", rows[0]["gallery"], door=rows[0]["door"], detail={"event_id": event_id})
+        record(connection, key, replace(read, person=rows[0]["other_person"] or rows[0]["person"]))
+        return snapshots.jpeg(connection, store.cipher, event_id)
+
+
+def readable(connection: Connection, cipher: Cipher, rows: Sequence[Any], *, with_names: bool = True) -> list[Event]:
+    """Adds what is kept apart from events, and erased with people."""
+    known = people.by_row_ids(connection, cipher, {row[name] for row in rows for name in _PEOPLE if row[name]})
+    changing = [row["id"] for row in rows if with_names and row["type"].startswith("person.")]
+    private = private_changes.of_events(connection, cipher, changing) if changing else {}
+    refused = [row["id"] for row in rows if row["door"] and row["decision"] not in (None, "match")]
+    pictured = snapshots.kept_of(connection, refused) if refused else set()
+
+    def event(row: Any) -> Event:
+        fields = dict(row, sequence=row["key"], person_ref=row["person"], has_snapshot=row["id"] in pictured)
+        for name in _PEOPLE:
+            person = known.get(row[name])
+            fields[f"{name}_id"] = person and person.id
+            fields[f"{name}_name"] = person.name if person and with_names else None
+        if row["id"] in private:
+            fields["detail"] = row["detail"] | {"changes": row["detail"]["changes"] | private[row["id"]]}
+        return Event(**fields)
+
+    return list(map(event, rows))

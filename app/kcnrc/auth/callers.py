@@ -12,7 +12,12 @@ from kcnrc.store.events import EventRow
 from kcnrc.store.galleries import GalleryRow
 from kcnrc.store.keys import KeyRow
 
-ROLES = ("door", "enroller", "admin")  # Each may do all that those before it may.
+_ACTS_AS = {
+    "door": {"door"},
+    "enroller": {"door", "enroller"},
+    "auditor": {"auditor"},
+    "admin": {"door", "enroller", "auditor", "admin"},
+}
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,11 @@ class Caller:
     def rotation(self) -> int:
         return (self.door or self.key).rotation
 
-    def record(self, connection: Connection, kind: str, person: int | None = None, **detail: Any) -> None:
-        record(connection, self.key, EventRow(kind, self.gallery.id, person=person, detail=detail or None))
+    def record(self, connection: Connection, kind: str, person: int | None = None, **detail: Any) -> str:
+        """Returns the event's id."""
+        event = EventRow(kind, self.gallery.id, person=person, detail=detail or None)
+        record(connection, self.key, event)
+        return event.id
 
 
 def record(connection: Connection, by: KeyRow | None, event: EventRow) -> None:
@@ -53,7 +61,7 @@ def invalid_key() -> Unauthenticated:
 
 
 def require_role(key: KeyRow, role: str) -> None:
-    if ROLES.index(key.role) < ROLES.index(role):
+    if role not in _ACTS_AS[key.role]:
         raise Forbidden("role_required", f"This needs a key with the role `{role}`; this one has `{key.role}`.")
 
 

@@ -10,7 +10,7 @@ from kcnrc.calibration.holdout import summarised
 from kcnrc.calibration.policy import DoorEvidence, Threshold
 from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.calibration.verdicts import Verdict, judge
-from kcnrc.matching.matcher import Matcher
+from kcnrc.matching.matcher import LOWEST_SCORE, Matcher
 from kcnrc.matching.traffic import SAME_STRANGER_COSINE, Traffic
 from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.schemas.galleries import GallerySettings
@@ -66,6 +66,13 @@ class DoorModel:
         if verdict.reason != "below_threshold":
             return False
         return not self.sure_threshold(snapshot, settings, replace(verdict, score=max(verdict.ranking.values())))
+
+    def someone_else(self, snapshot: Snapshot, settings: GallerySettings, verdict: Verdict, claimed: int) -> int | None:
+        """Whom a failed verify shows instead, if an identify would have matched them."""
+        (best, score), (_, second), *_ = [*verdict.ranking.items(), (claimed, LOWEST_SCORE), (claimed, LOWEST_SCORE)]
+        if best == claimed or verdict.reason != "below_threshold" or score - second < policy.TOO_CLOSE:
+            return None
+        return best if self.sure_threshold(snapshot, settings, replace(verdict, score=score)) else None
 
     def note_stranger(self, matcher: Matcher, vector: Floats) -> None:
         """Someone who tries again takes the place of their earlier try."""

@@ -8,7 +8,7 @@ import typer
 
 from kcnrc import limits
 from kcnrc.cli.output import print_table
-from kcnrc.cli.remote import Key, Url
+from kcnrc.cli.remote import Key, Url, connect
 from kcnrc.errors import InvalidInput, TooLarge
 
 _REPLAY_TIMEOUT_S = 600
@@ -21,9 +21,7 @@ def preview(
     key: Key = None,
 ) -> None:
     """Save what the door's camera sees, with its zone and the faces, and say what to change."""
-    from kcnrc.client import Client
-
-    with Client(url, key, retries=0) as client:
+    with connect(url, key, retries=0) as client:
         found = client.preview_door(door_id)
     out.write_bytes(base64.b64decode(found.jpeg_base64))
     print(*found.advice or ["The face is fit to judge."], f"The frame is in {out}.", sep="\n")
@@ -36,11 +34,9 @@ def try_recording(
     key: Key = None,
 ) -> None:
     """Show what a door would do with a recording. Nothing is recorded or unlocked."""
-    from kcnrc.client import Client
-
     if video.stat().st_size > limits.BODY_BYTES:
         raise TooLarge("body_too_large", f"{video} is over {limits.BODY_BYTES // 2**20} MiB; cut it.")
-    with Client(url, key, timeout=_REPLAY_TIMEOUT_S) as client:
+    with connect(url, key, timeout=_REPLAY_TIMEOUT_S) as client:
         if len(doors := [door] if door else [one.id for one in client.doors().items]) != 1:
             cure = f"choose one of {', '.join(doors)}" if doors else "add one first, with `kcnrc doors add ID`"
             raise InvalidInput("bad_option", f"--door: {cure}.")

@@ -6,16 +6,15 @@ import typer
 
 from kcnrc.cli import cameras, locks
 from kcnrc.cli.output import print_table
-from kcnrc.cli.remote import Key, Url
+from kcnrc.cli.remote import Key, Url, connect
 from kcnrc.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from kcnrc.client import Client
     from kcnrc.schemas.doors import Door
 
 app = typer.Typer(help="The doors of a running service. Needs an admin key.", no_args_is_help=True)
 DoorId = Annotated[str, typer.Argument(metavar="ID", help="Such as `front`.")]
-_COLUMNS = ("id", "name", "gallery", "groups", "rotation", "liveness", "mode", "last heard")
+_COLUMNS = ("id", "name", "gallery", "groups", "schedules", "rotation", "liveness", "mode", "last heard")
 
 
 @app.command("change", help="Change a door, from its next attempt on. What you leave out stays.")
@@ -27,6 +26,7 @@ def add_or_change(
     gallery: Annotated[str | None, typer.Option(help="At first the key's only gallery, else `default`.")] = None,
     group: Annotated[list[str] | None, typer.Option(help="Admit only this group; may be repeated.")] = None,
     all_groups: Annotated[bool, typer.Option("--all-groups", help="Admit everyone, as a new door does.")] = False,
+    schedule: Annotated[list[str] | None, typer.Option(help="GROUP=SCHEDULE, or GROUP=none; may be repeated.")] = None,
     rotation: Annotated[int | None, typer.Option(help="Degrees clockwise that turn its frames upright.")] = None,
     liveness: Annotated[Literal["enforce", "report", "off"] | None, typer.Option(help="`off` suits infrared.")] = None,
     mode: Annotated[
@@ -37,6 +37,9 @@ def add_or_change(
     zone: Annotated[str | None, typer.Option(help="x,y,width,height as shares of the frame, or `none`.")] = None,
     min_face: Annotated[str | None, typer.Option(help="A share of the frame's height, or `none`.")] = None,
     unlock: Annotated[str | None, typer.Option(help="Such as `shelly:http://10.0.0.8`, or `none`.")] = None,
+    snapshot_days: Annotated[
+        int | None, typer.Option(help="Keep refused attempts' faces this long; 0 keeps none.")
+    ] = None,
     url: Url = None,
     key: Key = None,
 ) -> None:
@@ -47,6 +50,7 @@ def add_or_change(
         "rotation": rotation,
         "mode": mode,
         "liveness": liveness,
+        "snapshot_days": snapshot_days,
     }
     fields: dict[str, Any] = {field: value for field, value in options.items() if value is not None}
     for field, text, parse in (
@@ -62,30 +66,32 @@ def add_or_change(
             raise InvalidInput("bad_option", "Give either --group or --all-groups.")
         fields["allowed_groups"] = None
     adding = context.info_name == "add"
-    if not adding and not fields:
+    if not (adding or fields or schedule):
         raise InvalidInput("bad_option", "Give an option to change; --help lists them.")
-    with _client(url, key) as client:
+    with connect(url, key) as client:
+        if schedule:
+            fields["schedules"] = _with_schedules({} if adding else client.door(door_id).schedules, schedule)
         _print_doors([client.create_door(door_id, **fields) if adding else client.update_door(door_id, **fields)])
 
 
 @app.command("list")
 def list_doors(url: Url = None, key: Key = None) -> None:
     """Show every door, and when each was last heard from."""
-    with _client(url, key) as client:
+    with connect(url, key) as client:
         _print_doors(client.doors().items)
 
 
 @app.command()
 def show(door_id: DoorId, url: Url = None, key: Key = None) -> None:
     """Print all of a door's fields, as JSON."""
-    with _client(url, key) as client:
+    with connect(url, key) as client:
         print(client.door(door_id).model_dump_json(indent=2))
 
 
 @app.command()
 def remove(door_id: DoorId, url: Url = None, key: Key = None) -> None:
     """Delete a door, and revoke its keys. Its events stay."""
-    with _client(url, key) as client:
+    with connect(url, key) as client:
         print(f"Removed the door {client.delete_door(door_id).id}, and revoked its keys.")
 
 
@@ -94,10 +100,12 @@ app.command("test-unlock")(locks.unlock)
 app.command("try")(cameras.try_recording)
 
 
-def _client(url: str | None, key: str | None) -> "Client":
-    from kcnrc.client import Client
-
-    return Client(url, key)
+def _with_schedules(earlier: dict[str, str], options: list[str]) -> dict[str, str]:
+    """Other groups keep theirs, as losing one would admit them at all hours."""
+    pairs = [option.rpartition("=") for option in options]
+    if not all(group for group, _, _ in pairs):
+        raise InvalidInput("bad_option", "--schedule must be GROUP=SCHEDULE, or GROUP=none.")
+    return {group: one for group, one in (earlier | {group: one for group, _, one in pairs}).items() if one != "none"}
 
 
 def _print_doors(doors: list["Door"]) -> None:
@@ -107,6 +115,7 @@ def _print_doors(doors: list["Door"]) -> None:
             door.name or "-",
             door.gallery,
             "all" if door.allowed_groups is None else ", ".join(door.allowed_groups),
+            ", ".join(map("=".join, door.schedules.items())) or "-",
             door.rotation,
             door.liveness,
             door.mode,

@@ -17,7 +17,7 @@ secret_app = typer.Typer(help="The secret that encrypts faces at rest.", no_args
 @keys_app.command("create")
 def create_key(
     name: Annotated[str, typer.Option(help="Shown in events.")],
-    role: Annotated[Literal["door", "enroller", "admin"], typer.Option()],
+    role: Annotated[Literal["door", "enroller", "auditor", "admin"], typer.Option()],
     door: Annotated[str | None, typer.Option(help="For a door key; without it, the key gets a new door.")] = None,
     gallery: Annotated[list[str] | None, typer.Option(help="Limit it to this gallery; may be repeated.")] = None,
     group: Annotated[list[str] | None, typer.Option(help="Admit only this group; may be repeated.")] = None,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kcnrc.cli.remote import Key, Url
+from kcnrc.cli.remote import Key, Url, connect
 from kcnrc.errors import InvalidInput, Unavailable
 
 
@@ -37,9 +37,7 @@ def unlock(
     key: Key = None,
 ) -> None:
     """Open a door now, to test its lock."""
-    from kcnrc.client import Client
-
-    with Client(url, key) as client:
+    with connect(url, key) as client:
         result = client.unlock_door(door_id)
     if not result.unlocked:
         raise Unavailable("unlock_failed", f"{door_id} was not unlocked. {result.error}")

@@ -2,7 +2,7 @@
 
 import typer
 
-from kcnrc.cli import doors, evaluate, host, models, remote, research, serve
+from kcnrc.cli import doors, evaluate, host, models, remote, research, rosters, schedules, serve
 from kcnrc.cli.output import ReportErrors
 
 app = typer.Typer(
@@ -14,8 +14,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve.serve)
-app.command()(remote.enroll)
+app.command("enroll", help=rosters.ENROLL)(rosters.enroll_or_sync)
+app.command("sync", help=rosters.SYNC)(rosters.enroll_or_sync)
 app.command()(remote.identify)
+app.command()(schedules.lockdown)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.statistics)
 app.command()(research.tune)
@@ -23,6 +25,7 @@ app.command()(research.reproduce)
 app.command()(host.backup)
 app.command()(host.restore)
 app.add_typer(doors.app, name="doors")
+app.add_typer(schedules.app, name="schedules")
 app.add_typer(host.keys_app, name="keys")
 app.add_typer(host.secret_app, name="secret")
 app.add_typer(models.app, name="models")

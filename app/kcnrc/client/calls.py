@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -16,14 +17,16 @@ from kcnrc.errors import InvalidInput
 from kcnrc.schemas.cameras import Preview, Replay
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.decisions import Answer
-from kcnrc.schemas.doors import Door, DoorStatus
+from kcnrc.schemas.doors import Access, Door, DoorStatus, Lockdown
 from kcnrc.schemas.events import Event, IssuedWebhook, PersonExport, Webhook
 from kcnrc.schemas.galleries import Gallery, ModelInfo
 from kcnrc.schemas.keys import IssuedKey, Key, Role
 from kcnrc.schemas.locks import UnlockResult
-from kcnrc.schemas.people import Enrolment, Erasure, Person, Restricted
+from kcnrc.schemas.people import Enrolment, Erasure, Group, Person, Restricted
+from kcnrc.schemas.rosters import RosterOutcomes
+from kcnrc.schemas.schedules import Schedule
 
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M", bound=BaseModel | bytes)
 Image = bytes | str | os.PathLike[str]  # Bytes, or a file on this machine.
 Vectors = Iterable[Iterable[float]]
 
@@ -55,8 +58,32 @@ def enroll(person_id: str, *images: Image, vectors: Vectors | None = None, **fie
     )
 
 
-def people(*, search: str = "", limit: int = 100, cursor: str | None = None) -> Call[Page[Person]]:
-    return _get(Page[Person], "people", search=search, limit=limit, cursor=cursor)
+def people(*, search: str = "", limit: int = 100, cursor: str | None = None, **filters: Any) -> Call[Page[Person]]:
+    """`filters` are `group`, `has_access`, `source` and `sort`."""
+    return _get(Page[Person], "people", search=search, limit=limit, cursor=cursor, **filters)
+
+
+def groups() -> Call[Page[Group]]:
+    return _get(Page[Group], "groups")
+
+
+def access(person_id: str, at: datetime | None = None) -> Call[Access]:
+    """Which doors would admit the person, and why the others would not."""
+    return _get(Access, _path("people", person_id, "access"), at=at)
+
+
+def follow_roster(
+    rows: Sequence[dict[str, Any]], *, source: str | None = None, dry_run: bool = False
+) -> Call[RosterOutcomes]:
+    """Applies up to 1,000 rows to enrolled people. `kcnrc.importing.sync` follows a whole file."""
+    return Call(
+        RosterOutcomes, "POST", "roster", _json({"rows": rows, "source": source, "dry_run": dry_run}), repeatable=True
+    )
+
+
+def face_image(person_id: str, face_id: str) -> Call[bytes]:
+    """The stored crop, as a JPEG."""
+    return _get(bytes, _path("people", person_id, "faces", face_id, "image"))
 
 
 def person(person_id: str) -> Call[Person]:
@@ -145,6 +172,40 @@ def unlock_door(door_id: str) -> Call[UnlockResult]:
     return Call(UnlockResult, "POST", _path("doors", door_id, "unlock"), only_now=True)
 
 
+def schedules() -> Call[Page[Schedule]]:
+    return _get(Page[Schedule], "schedules")
+
+
+def schedule(schedule_id: str) -> Call[Schedule]:
+    return _get(Schedule, _path("schedules", schedule_id))
+
+
+def create_schedule(schedule_id: str, **fields: Any) -> Call[Schedule]:
+    """`fields` are `timezone`, `weekly`, `holidays` and `name`."""
+    return Call(Schedule, "POST", "schedules", _json(fields | {"id": schedule_id}))
+
+
+def update_schedule(schedule_id: str, **fields: Any) -> Call[Schedule]:
+    return Call(Schedule, "PATCH", _path("schedules", schedule_id), _json(fields), repeatable=True)
+
+
+def delete_schedule(schedule_id: str) -> Call[Schedule]:
+    return Call(Schedule, "DELETE", _path("schedules", schedule_id))
+
+
+def lockdown() -> Call[Lockdown]:
+    """The doors that a lockdown of all doors holds now."""
+    return _get(Lockdown, "lockdown")
+
+
+def start_lockdown() -> Call[Lockdown]:
+    return Call(Lockdown, "POST", "lockdown", repeatable=True)
+
+
+def lift_lockdown() -> Call[Lockdown]:
+    return Call(Lockdown, "DELETE", "lockdown")
+
+
 def keys() -> Call[Page[Key]]:
     return _get(Page[Key], "keys")
 
@@ -159,6 +220,16 @@ def revoke_key(key_id: str) -> Call[Key]:
 
 def events(**filters: Any) -> Call[Page[Event]]:
     return _get(Page[Event], "events", **filters)
+
+
+def export_events(**filters: Any) -> Call[bytes]:
+    """CSV in UTF-8. It takes the filters of `events`, and `timezone`."""
+    return _get(bytes, "events/export", **filters)
+
+
+def snapshot(event_id: str) -> Call[bytes]:
+    """The face of a refused attempt, as a JPEG."""
+    return _get(bytes, _path("events", event_id, "snapshot"))
 
 
 def create_webhook(url: str, **fields: Any) -> Call[IssuedWebhook]:

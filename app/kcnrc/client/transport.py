@@ -7,7 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Coroutine
 from functools import update_wrapper
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, get_args
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -19,7 +19,7 @@ from kcnrc.schemas.common import Problem
 
 P = ParamSpec("P")
 F = TypeVar("F", bound=Callable[..., Any])
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M", bound=BaseModel | bytes)
 DEFAULT_URL = "http://127.0.0.1:8000"
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _FIRST_PAUSE_S = 0.25
@@ -85,7 +85,8 @@ class _Base:
             ) from outcome
         try:
             if outcome.is_success:
-                return call.result.model_validate_json(outcome.content)
+                kind: Any = call.result
+                return cast(M, outcome.content if kind is bytes else kind.model_validate_json(outcome.content))
             problem = Problem.model_validate_json(outcome.content)
         except ValidationError:
             kind = KcnrcError if outcome.is_success else from_status(outcome.status_code)
@@ -144,6 +145,10 @@ class Client(_Base):
     enroll = _blocking(calls.enroll)
     people = _blocking(calls.people)
     person = _blocking(calls.person)
+    groups = _blocking(calls.groups)
+    access = _blocking(calls.access)
+    follow_roster = _blocking(calls.follow_roster)
+    face_image = _blocking(calls.face_image)
     update_person = _blocking(calls.update_person)
     restrict_person = _blocking(calls.restrict_person)
     export_person = _blocking(calls.export_person)
@@ -163,10 +168,20 @@ class Client(_Base):
     preview_door = _blocking(calls.preview_door)
     try_door = _blocking(calls.try_door)
     unlock_door = _blocking(calls.unlock_door)
+    schedules = _blocking(calls.schedules)
+    schedule = _blocking(calls.schedule)
+    create_schedule = _blocking(calls.create_schedule)
+    update_schedule = _blocking(calls.update_schedule)
+    delete_schedule = _blocking(calls.delete_schedule)
+    lockdown = _blocking(calls.lockdown)
+    start_lockdown = _blocking(calls.start_lockdown)
+    lift_lockdown = _blocking(calls.lift_lockdown)
     keys = _blocking(calls.keys)
     create_key = _blocking(calls.create_key)
     revoke_key = _blocking(calls.revoke_key)
     events = _blocking(calls.events)
+    export_events = _blocking(calls.export_events)
+    snapshot = _blocking(calls.snapshot)
     create_webhook = _blocking(calls.create_webhook)
     delete_webhook = _blocking(calls.delete_webhook)
 
@@ -189,6 +204,10 @@ class AsyncClient(_Base):
     enroll = _awaiting(calls.enroll)
     people = _awaiting(calls.people)
     person = _awaiting(calls.person)
+    groups = _awaiting(calls.groups)
+    access = _awaiting(calls.access)
+    follow_roster = _awaiting(calls.follow_roster)
+    face_image = _awaiting(calls.face_image)
     update_person = _awaiting(calls.update_person)
     restrict_person = _awaiting(calls.restrict_person)
     export_person = _awaiting(calls.export_person)
@@ -208,10 +227,20 @@ class AsyncClient(_Base):
     preview_door = _awaiting(calls.preview_door)
     try_door = _awaiting(calls.try_door)
     unlock_door = _awaiting(calls.unlock_door)
+    schedules = _awaiting(calls.schedules)
+    schedule = _awaiting(calls.schedule)
+    create_schedule = _awaiting(calls.create_schedule)
+    update_schedule = _awaiting(calls.update_schedule)
+    delete_schedule = _awaiting(calls.delete_schedule)
+    lockdown = _awaiting(calls.lockdown)
+    start_lockdown = _awaiting(calls.start_lockdown)
+    lift_lockdown = _awaiting(calls.lift_lockdown)
     keys = _awaiting(calls.keys)
     create_key = _awaiting(calls.create_key)
     revoke_key = _awaiting(calls.revoke_key)
     events = _awaiting(calls.events)
+    export_events = _awaiting(calls.export_events)
+    snapshot = _awaiting(calls.snapshot)
     create_webhook = _awaiting(calls.create_webhook)
     delete_webhook = _awaiting(calls.delete_webhook)
 

@@ -4,16 +4,18 @@ from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from kcnrc.auth.callers import Caller, confirm
 from kcnrc.calibration.door_model import DoorModel
 from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
 from kcnrc.calibration.verdicts import Verdict
-from kcnrc.doors import management
+from kcnrc.doors import management, snapshots
+from kcnrc.doors.access import rules_of
 from kcnrc.doors.learning import learn
 from kcnrc.doors.liveness import Liveness, LivenessCheck, is_enforced
 from kcnrc.doors.memory import DoorMemory
@@ -143,10 +145,17 @@ class Attempts:
         wanted = {*islice(verdict.ranking, 0 if _real_door(source) else _CANDIDATES), *filter(None, [verdict.person])}
         with self.store.database.read() as connection:
             known = people.by_row_ids(connection, self.store.cipher, wanted)
+            rules = _rules(connection, source)
         if verdict.person and verdict.person not in known:
             raise GalleryChanged
-        event = EventRow("identify" if claimed is None else "verify", person=verdict.person or claimed or None)
-        return replace(self._conclude(source, event, verdict, known, frames, snapshot, earlier), door_model=model)
+        event = EventRow("identify", person=verdict.person)
+        if claimed is not None:
+            other = model.someone_else(snapshot, settings, verdict, claimed)
+            face = "claimed_person" if verdict.person else "other_person" if other else "not_recognised"
+            detail = {"face": face} if verdict.ranking else None
+            event = EventRow("verify", person=claimed or None, other_person=other, detail=detail)
+        outcome = self._conclude(source, event, verdict, known, rules, frames, snapshot, earlier)
+        return replace(outcome, door_model=model)
 
     def commit(self, outcome: Outcome) -> Outcome:
         """Records, then unlocks, then learns."""
@@ -154,8 +163,10 @@ class Attempts:
         self.recorder.record(outcome.event, door)
         if door:
             self.unlocker.act_on(door, outcome.event, outcome.people.get(outcome.verdict.person or _NOT_ENROLLED))
-        if outcome.door_model and source.door == door:  # A trial teaches nothing.
-            with suppress(KcnrcError, IntegrityError):  # The attempt is recorded, so it must be answered.
+        with suppress(KcnrcError, IntegrityError):  # The attempt is recorded, so it must be answered.
+            if door:
+                snapshots.keep(self.store, source.gallery, door, outcome.event, outcome.frame)
+            if outcome.door_model and source.door == door:  # A trial teaches nothing.
                 self._learn(outcome.door_model, outcome)
         return outcome
 
@@ -168,7 +179,9 @@ class Attempts:
         frames = self.judgeable(caller, [frame])
         verdict = recognise(frames, snapshot, DoorModel(), settings_of(caller.gallery))
         verdict = replace(verdict, person=None, ranking={})
-        return self.commit(self._conclude(caller, EventRow("compare"), verdict, {}, frames, snapshot))
+        with self.store.database.read() as connection:
+            rules = _rules(connection, caller)
+        return self.commit(self._conclude(caller, EventRow("compare"), verdict, {}, rules, frames, snapshot))
 
     def _learn(self, model: DoorModel, outcome: Outcome) -> None:
         caller, settings = outcome.source, settings_of(outcome.source.gallery)
@@ -210,14 +223,12 @@ class Attempts:
         event: EventRow,
         verdict: Verdict,
         known: dict[int, PersonRow],
+        rules: Rules,
         frames: list[Reading],
         snapshot: Snapshot,
         earlier: EarlierLooks = _NO_LOOKS,
     ) -> Outcome:
         door, key = caller.door, caller.key
-        rules = (
-            Rules(door.allowed_groups, door.mode == "lockdown") if door else Rules(key.allowed_groups if key else [])
-        )
         denial = authorise(known.get(verdict.person or _NOT_ENROLLED), rules, now())
         liveness = self.liveness.judge(caller.gallery, door, frames, verdict, earlier.liveness_scores)
         # A spoof gets the same answer whoever it shows, so that it tells nothing of who is enrolled.
@@ -225,7 +236,7 @@ class Attempts:
             verdict = replace(verdict, decision="not_live", reason="spoof")
         elif denial and verdict.decision != "no_face":
             verdict = replace(verdict, decision="denied", reason=denial)
-        detail: dict[str, Any] = {"trial": True} if door and not _real_door(caller) else {}
+        detail = (event.detail or {}) | ({"trial": True} if door and not _real_door(caller) else {})
         if liveness:
             detail |= {"liveness": liveness.result, "liveness_score": round(liveness.score, 2)}
         event = replace(
@@ -246,6 +257,12 @@ class Attempts:
 
 def rounded(score: float | None) -> float | None:
     return None if score is None else round(max(score, 0.0), 5)
+
+
+def _rules(connection: Connection, source: Source) -> Rules:
+    if source.door:
+        return rules_of(connection, source.door)
+    return Rules(source.key.allowed_groups if source.key else [])
 
 
 def _is_spoof(liveness: Liveness | None) -> bool:

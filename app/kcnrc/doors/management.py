@@ -13,8 +13,9 @@ from kcnrc.doors.memory import DoorMemory
 from kcnrc.errors import Conflict, Forbidden, InvalidInput, NotFound
 from kcnrc.gallery.model_info import thresholds
 from kcnrc.gallery.models import Models
+from kcnrc.schemas.common import differences
 from kcnrc.schemas.doors import Door, DoorFields, DoorStatus, NewDoor
-from kcnrc.store import door_samples, doors, galleries, liveness_scores
+from kcnrc.store import door_samples, doors, galleries, liveness_scores, schedules, snapshots
 from kcnrc.store import keys as stored_keys
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.encrypted import Store
@@ -53,6 +54,7 @@ def create(store: Store, key: KeyRow, fields: NewDoor, gallery_id: str | None) -
         _check_gallery(connection, key, values["gallery"])
         if doors.find(connection, fields.id):
             raise Conflict("door_exists", "id: a door has that id already.")
+        _check_schedules(connection, fields.schedules, fields.allowed_groups)
         row = doors.add(connection, **as_stored(store.cipher, fields.id, values))
         record(connection, key, EventRow("door.created", row.gallery, door=row.id, detail=as_recorded(given)))
     return described(store.cipher, row)
@@ -61,9 +63,13 @@ def create(store: Store, key: KeyRow, fields: NewDoor, gallery_id: str | None) -
 def update(store: Store, key: KeyRow, door_id: str, fields: DoorFields) -> Door:
     given = _permitted(key, fields)
     values = as_stored(store.cipher, door_id, given)
+    if "mode" in given:  # Which takes this door out of a lockdown of all.
+        values["mode_after_lockdown"] = None
     with store.database.write() as connection:
-        row = replace(before := _changeable(connection, key, door_id), **values)
+        row = replace(before := changeable(connection, key, door_id), **values)
         _check_gallery(connection, key, row.gallery)
+        new_schedules = {group: one for group, one in row.schedules.items() if before.schedules.get(group) != one}
+        _check_schedules(connection, new_schedules, row.allowed_groups)
         if given:
             doors.change(connection, row.row_id, **values)
             has_another_view = row.rotation != before.rotation or _camera_moved(store, before, row)
@@ -71,15 +77,22 @@ def update(store: Store, key: KeyRow, door_id: str, fields: DoorFields) -> Door:
                 door_samples.remove(connection, door=row.row_id)
             if has_another_view or given.get("liveness") == "off":
                 liveness_scores.remove(connection, row.row_id)
-            record(connection, key, EventRow("door.updated", row.gallery, door=row.id, detail=as_recorded(given)))
+            if row.snapshot_days < before.snapshot_days:
+                snapshots.remove(connection, snapshots.expired(connection, row))
+            old, new = (described(store.cipher, one).model_dump(include=set(given)) for one in (before, row))
+            detail = as_recorded(given) | {"changes": differences(old, new)}
+            record(connection, key, EventRow("door.updated", row.gallery, door=row.id, detail=detail))
+    if row.snapshot_days < before.snapshot_days:
+        store.database.scrub()
     return described(store.cipher, row)
 
 
 def delete(store: Store, key: KeyRow, door_id: str) -> Door:
-    """Also revokes its keys."""
+    """Also revokes its keys, and erases its snapshots."""
     with store.database.write() as connection:
-        row = _changeable(connection, key, door_id)
+        row = changeable(connection, key, door_id)
         keys.remove_door(connection, row, key)
+    store.database.scrub()
     return described(store.cipher, row)
 
 
@@ -103,7 +116,7 @@ def _camera_moved(store: Store, before: DoorRow, after: DoorRow) -> bool:
     return bool(after.camera) and described(store.cipher, before).camera != described(store.cipher, after).camera
 
 
-def _changeable(connection: Connection, key: KeyRow, door_id: str) -> DoorRow:
+def changeable(connection: Connection, key: KeyRow, door_id: str) -> DoorRow:
     """A door's groups hold in every gallery that its keys reach, so its admin must have them all."""
     row = existing(connection, key, door_id)
     for its_key in stored_keys.every(connection):
@@ -119,3 +132,11 @@ def _check_gallery(connection: Connection, key: KeyRow, gallery_id: str) -> None
     require_gallery(key, gallery_id)
     if galleries.find(connection, gallery_id) is None:
         raise InvalidInput("invalid_field", f"gallery: there is no gallery {gallery_id}; create it first.")
+
+
+def _check_schedules(connection: Connection, by_group: dict[str, str], allowed_groups: list[str] | None) -> None:
+    """A schedule under a misspelt group would leave the real one admitted at all hours."""
+    if unknown := set(by_group.values()) - schedules.by_id(connection).keys():
+        raise InvalidInput("invalid_field", f"schedules: there is no schedule {min(unknown)}; create it first.")
+    if allowed_groups is not None and (strays := by_group.keys() - set(allowed_groups)):
+        raise InvalidInput("invalid_field", f"schedules: {min(strays)!r} is not one of the door's allowed_groups.")

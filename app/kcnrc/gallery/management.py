@@ -10,6 +10,7 @@ from kcnrc.errors import Conflict
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.switching import Switcher
+from kcnrc.schemas.common import differences
 from kcnrc.schemas.galleries import Gallery, GalleryFields, GallerySettings, NewGallery
 from kcnrc.schemas.people import Erasure
 from kcnrc.store import faces, galleries, webhooks
@@ -62,7 +63,7 @@ class GalleryManager:
             name: given.pop(name) for name in ("threshold", "cropped") if fields.features and name in given
         }
         with self.store.database.write() as connection:
-            row = galleries.latest(connection, caller.gallery)
+            row = before = galleries.latest(connection, caller.gallery)
             settings = row.settings | given
             if "threshold" not in given and not scores_alike(row, replace(row, settings=settings)):
                 settings["threshold"] = None
@@ -79,7 +80,8 @@ class GalleryManager:
             if given.get("learn") is False and (learned := faces.learned_in(connection, row.row_id)):
                 faces.remove(connection, row.row_id, learned)
                 caller.record(connection, "face.erased", faces=[face.id for face in learned])
-            caller.record(connection, "gallery.updated", **fields.given())
+            changes = differences(dict(self.describe(before)), dict(self.describe(row)))
+            caller.record(connection, "gallery.updated", changes=changes, **fields.given())
         self.store.database.scrub()
         return self.describe(row)
 

@@ -1,1 +1,1 @@
-"""Bulk enrolment from a folder or a CSV file, through the client."""
+"""Bulk enrolment and roster sync from a folder, a CSV file or a workbook, through the client."""

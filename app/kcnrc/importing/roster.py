@@ -26,6 +26,7 @@ class Entry:
     photos: dict[Path, int | None] = field(default_factory=dict)  # Each with its line in the CSV.
     fields: dict[str, Any] = field(default_factory=dict)
     line: int | None = None  # Their first in the CSV.
+    implied: dict[str, Any] = field(default_factory=dict)  # What only a sync takes from their rows.
 
 
 @dataclass

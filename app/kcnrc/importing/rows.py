@@ -45,6 +45,7 @@ class _Reading:
     fields: dict[str, Any] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
     may_keep_access: bool = False
+    is_employed: bool = False
 
 
 def cell_text(cell: str) -> str:
@@ -62,6 +63,8 @@ def roster_of(
     metadata_columns: Collection[str] = (),
 ) -> Roster:
     """Builds the roster. `path` names the table in messages, and photos are relative to it."""
+    # Where an export was cut off, the cells that its last row lacks are unknown, and not empty.
+    cut_line = rows[-1].line if rows and len(rows[-1].cells) < len(headings) else None
     rows = [
         replace(row, cells=row.cells + [""] * (len(headings) - len(row.cells)))
         for row in rows
@@ -75,6 +78,7 @@ def roster_of(
     roster.notes.append("Columns: " + ", ".join(f"{headings[place]!r} as {kind}" for place, kind in kinds.items()))
     if others := [repr(heading) for place, heading in enumerate(headings) if heading and place not in kinds]:
         roster.notes.append("Kept as metadata: " + ", ".join(others))
+    cleared = _cleared(headings, kinds)
     for row in rows:
         reading = _read(row, headings, kinds, read_date, f"{path}, line {row.line}")
         _add_limits(roster, row, reading)
@@ -85,6 +89,9 @@ def roster_of(
                 reading.faults.append(str(error))
             else:
                 entry.photos |= {path.parent / reading.photo.replace("\\", "/"): row.line} if reading.photo else {}
+                entry.implied |= (cleared if row.line != cut_line else {}) | (
+                    {"active": True} if reading.is_employed else {}
+                )
                 continue
         reason = MAY_KEEP_ACCESS if reading.may_keep_access else "bad_row"
         roster.refuse(reading.person_id, reading.photo, row.line, reason, "; ".join(reading.faults))
@@ -93,6 +100,19 @@ def roster_of(
         for file, line in roster.entries.pop(person_id).photos.items():
             roster.refuse(person_id, file, line, "bad_row", "Another row with this id is wrong.")
     return roster
+
+
+def _cleared(headings: list[str], kinds: dict[int, str]) -> dict[str, Any]:
+    """What empty cells mean to a sync. An empty status says nothing."""
+    names = {"valid_until" if kind == "last_day" else kind for kind in kinds.values()}
+    cleared: dict[str, Any] = dict.fromkeys(names & {"name", "consent", "valid_from", "valid_until", "retain_until"})
+    if "groups" in names:
+        cleared["groups"] = []
+    if names.intersection(STATUS_COLUMNS) == {"inactive"}:
+        cleared["active"] = True
+    if others := [heading for place, heading in enumerate(headings) if heading and place not in kinds]:
+        cleared["metadata"] = dict.fromkeys(others)
+    return cleared
 
 
 def _checked_kinds(
@@ -136,6 +156,7 @@ def _read(row: Row, headings: list[str], kinds: dict[int, str], read_date: DateR
         elif not misalignment or kind in _ENDING_COLUMNS:
             try:
                 _narrow(reading.fields, _checked(_field_from(kind, text, read_date, where)))
+                reading.is_employed |= kind in STATUS_COLUMNS and columns.has_access(kind, text)
             except ValueError as error:
                 reading.faults.append(f"{heading}: {str(error).removeprefix(f'{kind}: ')}")
                 reading.may_keep_access |= kind in _ENDING_COLUMNS
@@ -144,7 +165,7 @@ def _read(row: Row, headings: list[str], kinds: dict[int, str], read_date: DateR
 
 def _field_from(kind: str, text: str, read_date: DateReader, where: str) -> dict[str, Any]:
     if kind in STATUS_COLUMNS:
-        # That HR still employs someone is no reason to lift a suspension; only an `active` column does that.
+        # That HR still employs someone lifts no suspension in a one-off import; only an `active` column does.
         active = columns.has_access(kind, text)
         return {"active": active} if kind == "active" or not active else {}
     if kind == "last_day":
@@ -169,8 +190,6 @@ def _narrow(fields: dict[str, Any], more: dict[str, Any]) -> None:
 def _add_limits(roster: Roster, row: Row, reading: _Reading) -> None:
     """Notes the access that the row takes away, whatever else is wrong with it."""
     fields = {name: value for name, value in reading.fields.items() if name in _NARROWER and value is not True}
-    if "groups" in fields:  # A stray invisible character must not put someone out of their group.
-        fields["groups"] = sorted({*fields["groups"], *map(as_seen, fields["groups"])})
     try:
         if re.fullmatch(r"\d([.,]\d+)?E\+\d+", reading.person_id):
             raise ValueError("a spreadsheet has rounded this id; format the column as text and export again")

@@ -1,4 +1,4 @@
-"""Reads the CSV that an HR system or a spreadsheet saves."""
+"""Reads the CSV file or workbook that an HR system or a spreadsheet saves."""
 
 import csv
 import io
@@ -22,16 +22,46 @@ _MOST_TITLE_ROWS = 30
 def read_table(
     path: Path,
     *,
-    encoding: str | None,
-    zone: tzinfo | None,
-    order: DateOrder | None,
+    encoding: str | None = None,
+    zone: tzinfo | None = None,
+    order: DateOrder | None = None,
     metadata_columns: Collection[str] = (),
+    sheet: str | None = None,
 ) -> Roster:
+    if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InvalidInput("bad_csv", f"{path} is in a format that cannot be read; save it as .xlsx or CSV.")
+    rows = _sheet_rows(path, sheet) if path.suffix.lower() in (".xlsx", ".xlsm") else _csv_rows(path, encoding)
+    if (place := _header(rows)[1]) is None:
+        detail = f"{path} needs a header row with an `id` column, and a `photo`, status or end date column."
+        raise InvalidInput("bad_csv", detail)
+    headings = list(map(cell_text, rows[place].cells))
+    return roster_of(path, headings, rows[place + 1 :], zone=zone, order=order, metadata_columns=metadata_columns)
+
+
+def _header(rows: list[Row]) -> tuple[int, int | None]:
+    """The score and place of the early row that has the most known headings, an id among them."""
+    scores = [header_score(row.cells) for row in rows[:_MOST_TITLE_ROWS]]
+    return (best, scores.index(best)) if (best := max(scores, default=0)) else (0, None)
+
+
+def _sheet_rows(path: Path, chosen: str | None) -> list[Row]:
+    from kcnrc.importing.workbook import read_sheets
+
+    rosters = {name: rows for name, rows in read_sheets(path, chosen).items() if _header(rows)[0]}
+    if len(rosters) > 1:  # The other may be the leavers, or half of the staff.
+        detail = f"{path} has people on the sheets {', '.join(map(repr, rosters))}; choose one with --sheet."
+        raise InvalidInput("several_sheets", detail)
+    return next(iter(rosters.values()), [])
+
+
+def _csv_rows(path: Path, encoding: str | None) -> list[Row]:
+    # With a line end added, a quote left open on the last line shows too.
+    lines = io.StringIO(_text(path, encoding) + "\n", newline="").readlines()
+    separator = max(",;\t|", key=lambda separator: _header(list(_early_rows(lines, separator)))[0])
     try:
-        headings, rows = _header_and_rows(path, _text(path, encoding))
+        return list(_rows(lines, separator))
     except csv.Error as error:
         raise InvalidInput("bad_csv", f"{path} is not valid CSV; is a quote left open? ({error})") from None
-    return roster_of(path, headings, rows, zone=zone, order=order, metadata_columns=metadata_columns)
 
 
 def _text(path: Path, encoding: str | None) -> str:
@@ -41,22 +71,6 @@ def _text(path: Path, encoding: str | None) -> str:
     except (UnicodeError, LookupError):
         cure = 'Save it as "CSV UTF-8", or name its --encoding, such as cp1252.'
         raise InvalidInput("bad_csv", f"{path} is not {encoding or 'UTF-8'} text. {cure}") from None
-
-
-def _header_and_rows(path: Path, text: str) -> tuple[list[str], list[Row]]:
-    """Finds the separator and the header: the early row that has the most known headings, an id among them."""
-    lines = io.StringIO(text + "\n", newline="").readlines()  # So that a quote left open on the last line shows too.
-    candidates = [
-        (header_score(row.cells), separator, place)
-        for separator in ",;\t|"
-        for place, row in enumerate(_early_rows(lines, separator))
-    ]
-    score, separator, place = max(candidates, key=lambda candidate: candidate[0], default=(0, ",", 0))
-    if not score:
-        detail = f"{path} needs a header row with an `id` column, and a `photo`, status or end date column."
-        raise InvalidInput("bad_csv", detail)
-    header, *rows = islice(_rows(lines, separator), place, None)
-    return list(map(cell_text, header.cells)), rows
 
 
 def _early_rows(lines: list[str], separator: str) -> Iterator[Row]:

@@ -1,7 +1,9 @@
 """Adds faces to a person: all that are usable, with the person's fields, or nothing."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -13,11 +15,13 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Upload, check_length, read_for_enrolment
+from kcnrc.people import erasure, history
+from kcnrc.people.fields import as_imported, changed_by_file, changed_by_hand, updates_in
 from kcnrc.people.mismatch import same_person
-from kcnrc.people.records import changed, for_event
+from kcnrc.people.rosters import check_not_anothers
 from kcnrc.plumbing.arrays import Floats
 from kcnrc.schemas.galleries import GallerySettings
-from kcnrc.schemas.people import EnrolFields, EnrolledFace, Enrolment, PersonFields, Rejection
+from kcnrc.schemas.people import EnrolFields, EnrolledFace, Enrolment, Rejection
 from kcnrc.schemas.reasons import ADVICE
 from kcnrc.store import faces, galleries, people
 from kcnrc.store.encrypted import Store
@@ -103,14 +107,24 @@ class Enroller:
             )
             if not same or not (had.keys() & set(photos.digests)) <= has.keys():
                 raise GalleryChanged
-            updates = {name: value for name, value in fields.given().items() if name in PersonFields.model_fields}
-            person = changed(stored or PersonRow(fields.person_id), updates, caller.key)
+            before = stored or PersonRow(fields.person_id)
+            person, was_erased = (
+                _with_fields(before, fields, caller),
+                not stored and self._free_id(connection, caller, fields),
+            )
             for digest in has.keys() & photos.usable.keys():  # Another request stored it meanwhile.
                 del photos.usable[digest]
             if photos.usable:
                 self._check(connection, gallery, live.current(gallery), person, photos, fields)
                 if not photos.usable and has.keys().isdisjoint(photos.digests):
                     raise Conflict("mismatch", f"image: {_MISMATCH}")
+            if fields.source:
+                given = {
+                    hashlib.sha256(image).hexdigest(): digest.hex()
+                    for image, digest in zip(upload.images, photos.digests, strict=False)
+                    if digest in has or digest in photos.usable
+                }
+                person = replace(person, roster_photos=person.roster_photos | given)
             if not fields.dry_run and (photos.usable or person != stored):
                 if gallery.pipeline is None:
                     fell_back = gallery.features is None and features == "classic"
@@ -120,8 +134,16 @@ class Enroller:
                     person = people.save(connection, self.store.cipher, gallery.row_id, person)
                 ids = faces.add(connection, self.store.cipher, gallery.row_id, person.row_id, [*photos.usable.values()])
                 overrides = {name: True for name in ("allow_lookalike", "allow_mismatch") if getattr(fields, name)}
-                caller.record(
-                    connection, "person.enrolled", person.row_id, faces=ids, **for_event(updates), **overrides
+                detail: dict[str, Any] = {"faces": ids} | overrides | ({"was_erased": True} if was_erased else {})
+                history.record(
+                    connection,
+                    self.store.cipher,
+                    caller,
+                    "person.enrolled",
+                    before,
+                    person,
+                    updates_in(fields),
+                    **detail,
                 )
         return Enrolment(
             person_id=person.id,
@@ -130,6 +152,11 @@ class Enroller:
             rejected=sorted(photos.rejected, key=lambda one: one.index),
             notice=self.features.notice(gallery),
         )
+
+    def _free_id(self, connection: Connection, caller: Caller, fields: EnrolFields) -> bool:
+        imported = fields.imported or fields.source is not None
+        options = fields.model_dump(include={"allow_erased", "dry_run"})
+        return erasure.free_id(connection, self.store.cipher, caller, fields.person_id, imported=imported, **options)
 
     def _person_and_faces(
         self, connection: Connection, gallery: GalleryRow, person_id: str
@@ -195,6 +222,19 @@ class Enroller:
         if not fields.allow_lookalike and (other := _lookalike(snapshot, settings_of(gallery), person, vectors)):
             matches = people.by_row_ids(connection, self.store.cipher, [other])[other].id
             raise Conflict("lookalike", _LOOKALIKE, matches=matches)
+
+
+def _with_fields(before: PersonRow, fields: EnrolFields, caller: Caller) -> PersonRow:
+    if not (fields.imported or fields.source):
+        return changed_by_hand(before, updates_in(fields), caller.key)
+    check_not_anothers(before, fields.source)
+    after, objections = changed_by_file(before, updates_in(fields), caller.key)
+    for objection in objections:
+        if objection.reason != "conflict":
+            raise Forbidden(objection.reason, objection.detail)
+    if fields.source and not before.row_id:
+        return replace(after, source=fields.source, listed=True)
+    return as_imported(before, after, fields.source)
 
 
 def _lookalike(snapshot: Snapshot, settings: GallerySettings, person: PersonRow, vectors: list[Floats]) -> int | None:

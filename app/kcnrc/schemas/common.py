@@ -5,7 +5,9 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +19,7 @@ from pydantic import (
     StringConstraints,
     ValidationError,
 )
+from pydantic_core import to_jsonable_python
 
 from kcnrc import limits
 from kcnrc.errors import InvalidInput
@@ -62,6 +65,17 @@ def _in_utc(moment: datetime) -> datetime:
     return min(moment, datetime(9999, 12, 30, tzinfo=UTC)).astimezone(UTC)
 
 
+def _known_zone(name: str) -> str:
+    if name not in _zone_names():
+        raise ValueError("must be a time zone's name, such as Europe/Berlin or UTC")
+    return name
+
+
+@cache
+def _zone_names() -> set[str]:
+    return available_timezones() - {"localtime"}  # Which may differ between replicas.
+
+
 def _small_json(value: dict[str, Any]) -> dict[str, Any]:
     try:
         size = len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
@@ -81,6 +95,7 @@ Identifier = Annotated[
 ]
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Moment = Annotated[AwareDatetime, BeforeValidator(_from_iso), AfterValidator(_in_utc)]
+TimeZone = Annotated[str, AfterValidator(_known_zone), Field(examples=["Europe/Berlin"])]
 Metadata = Annotated[dict[str, Any], AfterValidator(_small_json)]
 
 
@@ -101,6 +116,15 @@ class Page(BaseModel, Generic[T]):
     items: list[T]
     total: int
     next: str | None = Field(default=None, description="Send as `cursor` for the next page; null on the last.")
+
+
+def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each field of `after` whose value is not the one before, with `from` and `to` as JSON values."""
+    return {
+        name: to_jsonable_python({"from": before.get(name), "to": value})
+        for name, value in after.items()
+        if value != before.get(name)
+    }
 
 
 class Problem(BaseModel):

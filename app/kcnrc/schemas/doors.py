@@ -9,6 +9,8 @@ from kcnrc.schemas.cameras import Camera, CameraStatus, ShownCamera, Zone
 from kcnrc.schemas.common import Identifier, Input, Slug, Text
 from kcnrc.schemas.galleries import ThresholdBasis
 from kcnrc.schemas.locks import ShownUnlock, Unlock
+from kcnrc.schemas.people import Held
+from kcnrc.schemas.reasons import Reason
 from kcnrc.schemas.spelling import check_spelling
 
 Mode = Literal["normal", "observe", "lockdown"]
@@ -26,6 +28,9 @@ class DoorFields(Input):
     name: Text | None = Field(default=None, examples=["Front door"])
     gallery: Slug = "default"
     allowed_groups: AllowedGroups = None
+    schedules: dict[Annotated[Identifier, AfterValidator(check_spelling)], Slug] = Field(
+        default={}, max_length=100, description="A schedule's id, by group. Other groups are admitted at all hours."
+    )
     rotation: Rotation = 0
     liveness: LivenessMode = Field(default="enforce", description="`off` suits an infrared camera.")
     mode: Mode = Field(
@@ -39,6 +44,9 @@ class DoorFields(Input):
         default=None, ge=0.02, le=1, description="The camera ignores smaller faces. A share of the frame's height."
     )
     unlock: Unlock | None = Field(default=None, description="What a `match` calls. Null removes it.")
+    snapshot_days: int = Field(
+        default=0, ge=0, le=365, description="Keep the face of each refused attempt for this many days."
+    )
 
 
 class NewDoor(DoorFields):
@@ -50,6 +58,7 @@ class Door(BaseModel):
     name: str | None
     gallery: str
     allowed_groups: list[str] | None
+    schedules: dict[str, str]
     rotation: int
     liveness: LivenessMode
     mode: Mode
@@ -57,6 +66,8 @@ class Door(BaseModel):
     zone: list[float] | None
     min_face: float | None
     unlock: ShownUnlock | None
+    snapshot_days: int
+    mode_after_lockdown: Mode | None = Field(description="Set while a lockdown of all doors holds this one.")
     last_heard_at: datetime | None = Field(description="Its last attempt, also one without a face.")
     created_at: datetime
 
@@ -69,3 +80,23 @@ class DoorStatus(Door):
     camera_status: CameraStatus | None
     unlock_error: str | None = Field(description="Why the last unlock failed; null once one has worked.")
     threshold_basis: ThresholdBasis = Field(description="What the threshold rests on; `summary` says it in words.")
+
+
+class Lockdown(BaseModel):
+    doors: list[str] = Field(description="Those that a lockdown of all doors holds now.")
+
+
+class DoorAccess(BaseModel):
+    door: str
+    name: str | None
+    mode: Mode
+    admitted: bool
+    reason: Reason | Literal["no_usable_face"] | None
+    detail: str | None = Field(description="The reason in words.")
+
+
+class Access(BaseModel):
+    person_id: str
+    at: datetime
+    held: Held = Field(description="What was taken from them by hand, and no file gives back.")
+    doors: list[DoorAccess] = Field(description="Every door of the person's gallery.")

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl
 
 from kcnrc.schemas.addresses import not_link_local
-from kcnrc.schemas.common import Identifier, Input, Moment, Slug
-from kcnrc.schemas.people import Person
+from kcnrc.schemas.common import Identifier, Input, Moment, Slug, TimeZone
+from kcnrc.schemas.people import NOTHING_HELD, Held, Person
 from kcnrc.schemas.reasons import Decision
 
 EventType = Literal[
@@ -19,6 +19,8 @@ EventType = Literal[
     "person.erased",
     "person.exported",
     "face.erased",
+    "face.read",
+    "snapshot.read",
     "face.flagged",
     "face.learned",
     "strangers.added",
@@ -34,6 +36,11 @@ EventType = Literal[
     "door.liveness_reset",
     "door.unlocked",
     "door.unlock_failed",
+    "schedule.created",
+    "schedule.updated",
+    "schedule.deleted",
+    "lockdown.started",
+    "lockdown.lifted",
     "camera.dropped",
     "camera.returned",
     "key.created",
@@ -61,8 +68,12 @@ class Event(BaseModel):
     score: float | None
     threshold: float | None
     model_version: int | None
-    detail: dict[str, Any] | None
+    detail: dict[str, Any] | None = Field(description="Of a change, `changes` has `from` and `to` by field.")
     door: str | None = None
+    person_name: str | None = Field(default=None, description="Looked up on reading, and never sent to webhooks.")
+    other_person_id: str | None = Field(default=None, description="Who was recognised, if a verify claimed another.")
+    other_person_name: str | None = None
+    has_snapshot: bool = False
 
 
 class EventFilter(Input):
@@ -75,6 +86,10 @@ class EventFilter(Input):
     door: Slug | None = None
     since: Moment | None = None
     until: Moment | None = Field(default=None, description="Exclusive.")
+
+
+class EventExport(EventFilter):
+    timezone: TimeZone = Field(default="UTC", description="For the column `time`.")
 
 
 class EventPaging(EventFilter):
@@ -92,9 +107,11 @@ class PersonExport(BaseModel):
     gallery: str
     pipeline: str | None
     person: Person
+    held: Held = NOTHING_HELD
     faces: list[ExportedFace]
     door_vectors: list[list[float]] = Field(default=[], description="What doors keep of them to set thresholds.")
     liveness_scores: list[float] = Field(default=[], description="Their usual one at each door that keeps it.")
+    snapshots: dict[str, str] = Field(default={}, description="Those that seem to show them, as base64 by event.")
     events: list[Event]
 
 

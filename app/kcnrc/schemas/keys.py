@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from kcnrc.schemas.common import Identifier, Input, Slug
 from kcnrc.schemas.doors import AllowedGroups, Rotation
 
-Role = Literal["door", "enroller", "admin"]
+Role = Literal["door", "enroller", "auditor", "admin"]
 
 
 class NewKey(Input):
@@ -37,6 +37,7 @@ class Key(BaseModel):
     allowed_groups: list[str] | None
     rotation: int
     created_at: datetime
+    last_used_at: datetime | None = Field(default=None, description="To within a minute.")
     revoked_at: datetime | None
 
 

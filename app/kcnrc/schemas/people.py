@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from kcnrc.schemas.common import Identifier, Input, Metadata, Moment, Text
+from kcnrc.schemas.common import Identifier, Input, Metadata, Moment, Slug, Text
 from kcnrc.schemas.reasons import Reason
 
 
@@ -22,10 +22,17 @@ class PersonFields(Input):
     retain_until: Moment | None = Field(default=None, description="When the person is erased; in the future.")
 
 
+class PersonUpdate(PersonFields):
+    expected: PersonFields | None = Field(default=None, description="Change nothing unless they still have these.")
+
+
 class EnrolFields(PersonFields):
     person_id: Identifier = Field(examples=["e1042"])
     allow_lookalike: bool = Field(default=False, description="Enrol a face that matches someone else.")
     allow_mismatch: bool = Field(default=False, description="Enrol a face unlike this person's others; admin only.")
+    allow_erased: bool = Field(default=False, description="Import someone who was erased; admin only.")
+    imported: bool = Field(default=False, description="The fields come from a file, so what is `held` outranks them.")
+    source: Slug | None = Field(default=None, description="The roster that gives the photos. It implies `imported`.")
     dry_run: bool = Field(default=False, description="Make every check, and store nothing.")
 
 
@@ -37,6 +44,19 @@ class Restriction(Input):
     valid_from: Moment | None = Field(default=None, description="Applies if it is later than theirs.")
     valid_until: Moment | None = Field(default=None, description="Applies if it is earlier than theirs.")
     dry_run: bool = Field(default=False, description="Answer as usual, and store nothing.")
+
+
+class Held(BaseModel, frozen=True):
+    """The access that was taken away by hand, and that no file gives back."""
+
+    suspended: bool = False
+    without_groups: tuple[str, ...] = ()
+    only_groups: tuple[str, ...] | None = Field(default=None, description="If it is not known which were removed.")
+    valid_from: datetime | None = None
+    valid_until: datetime | None = None
+
+
+NOTHING_HELD = Held()
 
 
 class FaceInfo(BaseModel):
@@ -60,8 +80,27 @@ class Person(BaseModel):
     consent: str | None
     retain_until: datetime | None
     created_at: datetime
+    source: str | None = Field(default=None, description="The roster that lists them, or last did.")
+    listed: bool = Field(default=False, description="Whether that roster lists them now.")
     damaged: bool = Field(default=False, description="Their record cannot be read. Erase them and enrol them again.")
     faces: list[FaceInfo]
+
+
+class PeopleQuery(Input):
+    gallery: Slug | None = Field(default=None, description="By default the key's own gallery, else `default`.")
+    search: Text = Field(default="", description="Parts of an id or a name, in any order, case and accents.")
+    group: Identifier | None = None
+    has_access: bool | None = Field(default=None, description="Whether they are active and within their dates now.")
+    source: Slug | None = Field(default=None, description="Those whom this roster lists.")
+    sort: Literal["enrolment", "name"] = "enrolment"
+    limit: int = Field(default=100, ge=1, le=1000, description="Items a page.")
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}$", description="The page before's `next`.")
+
+
+class Group(BaseModel):
+    id: str = Field(description="The group's name.")
+    people: int
+    doors: list[str] = Field(description="Those that admit it by name, or give it a schedule.")
 
 
 class Restricted(BaseModel):

@@ -26,6 +26,7 @@ Reason = Literal[
     "not_yet_valid",
     "expired",
     "not_in_group",
+    "outside_schedule",
     "lockdown",
 ]
 
@@ -58,5 +59,6 @@ ADVICE: dict[Reason, str] = {
     "not_yet_valid": "This person's access has not begun.",
     "expired": "This person's access has ended.",
     "not_in_group": "This person is in none of the groups that are admitted here.",
+    "outside_schedule": "This person's groups are not admitted here at this time.",
     "lockdown": "This door is in lockdown.",
 }

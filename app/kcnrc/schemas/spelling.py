@@ -12,6 +12,10 @@ _JOINING_SCRIPT = re.compile("[\u0600-\u0dff\u0f00-\u109f\u1780-\u18af]")
 _VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _NON_JOINER, _JOINER, _EMOJI_STYLE = "\u200c", "\u200d", "\ufe0f"
 _VIRAMA = 9  # Its combining class.
+# Letters whose marks Unicode does not take apart.
+_PLAIN_LETTERS = str.maketrans(
+    dict(zip("øłđðħŧ\u0131,", "olddhti ", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th", "'": "", "\u2019": ""}
+)
 
 
 def as_seen(text: str) -> str:
@@ -50,3 +54,10 @@ def _shapes_its_neighbours(before: str, character: str, after: str) -> bool:
         return before == _EMOJI_STYLE or unicodedata.category(before) in ("So", "Sk")
     inside_word = all(_JOINING_SCRIPT.match(one) and unicodedata.category(one)[0] in "LM" for one in (before, after))
     return character in (_JOINER, _NON_JOINER) and (inside_word or unicodedata.combining(before) == _VIRAMA)
+
+
+def folded(text: str) -> str:
+    """The text as a search compares it: without case, accents, apostrophes and commas."""
+    if not text.isascii():  # Only these marks are accents. Those of Indic scripts and of kana tell letters apart.
+        text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
+    return text.casefold().translate(_PLAIN_LETTERS)

@@ -12,7 +12,15 @@ from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.salvage import Row
 
 _SINGULAR = {"galleries": "gallery", "keys": "key", "webhooks": "webhook"}
-_UNREMARKABLE = {"model_version", "queued_through", "last_error", "home_gallery"}
+_UNREMARKABLE = {
+    "model_version",
+    "queued_through",
+    "last_error",
+    "home_gallery",
+    "held",
+    "listed",
+    "mode_after_lockdown",
+}
 _LEARNED_AGAIN = {tables.door_samples.name, tables.liveness_scores.name}  # From traffic; the report omits them.
 _REPEAT = "repeat the erasures, suspensions, revocations and other changes of access made since the backup"
 NOTHING_TO_CARRY = (
@@ -38,7 +46,7 @@ def changes(carried: Carried, backup: Connection, cipher: Cipher) -> Iterator[st
     if carried.other_installation:
         yield f"The backup is of another installation, so the changes made here do not apply to it; {_REPEAT}."
     for table, rows in carried.deleted.items():
-        if table in ("faces", "strangers"):
+        if table in ("faces", "strangers", "snapshots"):
             yield from [f"It keeps the erasure of {len(rows)} of the {table}."] if rows else []
         elif table not in _LEARNED_AGAIN:
             what = "erasure" if table == "people" else "deletion"

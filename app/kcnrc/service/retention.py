@@ -1,29 +1,45 @@
-"""Erases people and events whose time is up."""
+"""Erases the people, events and snapshots whose time is up."""
 
 from datetime import timedelta
 
-from kcnrc.people.records import remove
-from kcnrc.store import events, people
+from kcnrc.people import erasure
+from kcnrc.store import doors, events, people, refused_photos, snapshots
 from kcnrc.store.database import Database
+from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
 from kcnrc.store.tables import now
 
-_PEOPLE_A_WRITE, _EVENTS_A_WRITE = 50, 2000  # Small, as doors wait for each write.
+_PEOPLE_A_WRITE, _EVENTS_A_WRITE, _SNAPSHOTS_A_WRITE = 50, 2000, 200  # Small, as doors wait for each write.
 
 
-def purge(database: Database, days: float) -> None:
+def purge(store: Store, days: float) -> None:
     """Events are kept for that many days, or with 0 for ever."""
-    oldest_kept = now() - timedelta(days=days)
+    database, oldest_kept = store.database, now() - timedelta(days=days)
     with database.read() as connection:
         people_due = people.past_retention(connection, 1)
         events_due = days > 0 and events.any_before(connection, oldest_kept)
     if people_due:
         with database.write() as connection:
             for person, gallery, gallery_id in people.past_retention(connection, _PEOPLE_A_WRITE):
-                detail = {"faces": remove(connection, gallery, person), "cause": "retain_until"}
+                count = erasure.remove(connection, store.cipher, gallery, person, by_admin=False)
+                detail = {"faces": count, "cause": "retain_until"}
                 events.add(connection, [EventRow("person.erased", gallery_id, person=person, detail=detail)])
     if people_due or database.needs_scrub:
         database.scrub()
     if events_due:
         with database.write() as connection:
             events.remove_before(connection, oldest_kept, _EVENTS_A_WRITE)
+
+
+def purge_pictures(database: Database) -> None:
+    """Erases old snapshots, and forgets which photos were refused long ago."""
+    with database.read() as connection:
+        due = [
+            one for door in doors.every(connection) for one in snapshots.expired(connection, door, _SNAPSHOTS_A_WRITE)
+        ]
+        refusals_due = refused_photos.any_expired(connection)
+    if due or refusals_due:
+        with database.write() as connection:
+            snapshots.remove(connection, due)
+            refused_photos.remove_expired(connection)
+        database.scrub()

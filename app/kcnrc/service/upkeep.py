@@ -34,8 +34,11 @@ class Upkeep:
         threads = [
             self._start(service.event_log.flush),
             self._start(self._send_webhooks),
-            self._start(partial(retention.purge, service.database, service.settings.event_retention_days)),
+            self._start(partial(retention.purge, service.store, service.settings.event_retention_days)),
             self._start(service.recorder.store_last_heard, _SLOW_TICK_S),
+            self._start(service.key_use.store, _SLOW_TICK_S),
+            self._start(service.directory.tend, heavy=True),
+            self._start(partial(retention.purge_pictures, service.database), _SLOW_TICK_S),
             self._start(self._measure, _SLOW_TICK_S),
             self._start(memory.release, 2 * _SLOW_TICK_S),
             self._start(partial(self._for_each_gallery, self._fitter.tend), heavy=True),

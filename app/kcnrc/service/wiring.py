@@ -6,6 +6,7 @@ from contextlib import suppress
 from threadpoolctl import threadpool_limits
 
 from kcnrc.audit.event_log import EventLog
+from kcnrc.auth.key_use import KeyUse
 from kcnrc.auth.throttle import AddressThrottle
 from kcnrc.calibration.priors import read_priors
 from kcnrc.doors.attempts import Attempts
@@ -19,6 +20,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.management import GalleryManager
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.switching import Switcher
+from kcnrc.people.directory import Directory
 from kcnrc.people.enrolment import Enroller
 from kcnrc.plumbing.metrics import Metrics
 from kcnrc.schemas.galleries import GallerySettings
@@ -52,6 +54,7 @@ class Service:
         self.unlocker = Unlocker(store, self.event_log, self.metrics, settings)
         liveness = LivenessCheck(store, features.catalogue)
         self.attempts = Attempts(store, features, models, self.recorder, self.door_memory, liveness, self.unlocker)
+        self.directory, self.key_use = Directory(store), KeyUse(database)
         self.bad_keys = AddressThrottle(settings.failed_authentications_per_minute)
 
         with database.write() as connection:

@@ -10,7 +10,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
-from kcnrc.store import copying, door_samples, faces, galleries, people, switching, tables
+from kcnrc.schemas.schedules import Schedule
+from kcnrc.store import copying, door_samples, faces, galleries, people, private_changes, schedules, switching, tables
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.events import newest_sequence, stored_ids
 from kcnrc.store.restore_rules import DELETED, RULES, Rule, told_by
@@ -77,6 +78,9 @@ def carry_across(backup: Connection, live: Salvage, cipher: Cipher, live_cipher:
             _apply(rule, backup, live, same[name], events, carried)
         _carry_profiles(backup, same["people"], cipher, live_cipher)
         _carry_outbox(backup, live, list(same["webhooks"]))
+        _carry_schedules(backup, live)
+        _carry_erased_ids(backup, live, same["galleries"], carried.deleted["people"])
+        _carry_private_changes(backup, live, same["people"], cipher, live_cipher)
         _finish_deletions(backup, same, events, carried)
         carried.events = events.count
     _carry_revoked_keys(backup, live, last.get("keys", 0), related=not carried.other_installation)
@@ -103,8 +107,7 @@ def _copy_later_events(backup: Connection, live: Salvage, other_people: Collecti
             if event["id"] in shared or (oldest_time and event["time"] < oldest_time):
                 continue
             shared.add(event["id"])
-            if event["person"] in other_people:
-                event["person"] = None
+            event |= {name: None for name in ("person", "other_person") if event.get(name) in other_people}
             with suppress(LookupError, TypeError, ValueError, AttributeError):  # Its detail is garbled.
                 _note_event(later, event, gallery_row_ids.get(event["gallery"]))
             (clashing if event["key"] in taken else new).append(event)
@@ -204,12 +207,46 @@ def _carry_outbox(backup: Connection, live: Salvage, webhooks: list[int]) -> Non
                 backup.execute(insert(outbox), row | {"event": event})
 
 
+def _carry_schedules(backup: Connection, live: Salvage) -> None:
+    """Takes today's schedules, as doors keep the ones that they were given since."""
+    for row in live.rows(tables.schedules, tables.schedules.c.keys(), 0):
+        with suppress(ValueError):  # It is garbled.
+            schedules.save(backup, Schedule(**row))
+
+
+def _carry_erased_ids(backup: Connection, live: Salvage, same_galleries: Collection[int], erased: list[Row]) -> None:
+    table = tables.erased_ids
+    later = {(row["gallery"], row["id_digest"]): True for row in erased}  # In case the live rows cannot be read.
+    later |= {(row["gallery"], row["id_digest"]): row["by_admin"] for row in live.rows(table, table.c.keys(), 0)}
+    known = {
+        tuple(row) for one in (table, tables.people) for row in backup.execute(select(*one.c["gallery", "id_digest"]))
+    }
+    for (gallery, digest), by_admin in later.items():
+        if gallery in same_galleries and (gallery, digest) not in known:
+            backup.execute(insert(table), {"gallery": gallery, "id_digest": digest, "by_admin": by_admin})
+
+
+def _carry_private_changes(
+    backup: Connection, live: Salvage, same_people: Collection[int], cipher: Cipher, live_cipher: Cipher | None
+) -> None:
+    table = tables.private_changes
+    known = set(backup.scalars(select(table.c.event)))
+    for row in live.rows(table, table.c.keys(), 0):
+        event_id = row["event"]
+        if live_cipher and row["person"] in same_people and event_id not in known and stored_ids(backup, [event_id]):
+            with suppress(Damaged):
+                changes = json.loads(live_cipher.decrypt(row["changes"], private_changes.context(event_id)))
+                private_changes.add(backup, cipher, event_id, row["person"], changes)
+
+
 def _finish_deletions(
     backup: Connection, today: dict[str, dict[int, Row]], events: LaterEvents, carried: Carried
 ) -> None:
     """Removes what else holds or names the deleted rows."""
     for person in {row["person"] for row in carried.deleted["faces"]}:
         door_samples.remove(backup, person=person)
+    for row_id in set(backup.scalars(select(tables.snapshots.c.key))) - today["snapshots"].keys():
+        backup.execute(delete(tables.snapshots).where(tables.snapshots.c.key == row_id))  # No event tells of these.
     refit = {row["gallery"] for name in ("people", "faces", "strangers") for row in carried.deleted[name]}
     for gallery in galleries.every(backup):
         if gallery.row_id in refit:

@@ -34,6 +34,9 @@ class DoorRow:
     camera_status: dict[str, Any] | None
     unlock: bytes | None
     unlock_error: str | None
+    schedules: dict[str, str]
+    snapshot_days: int
+    mode_after_lockdown: Mode | None
 
 
 def device_context(door_id: str) -> bytes:
@@ -50,6 +53,9 @@ def every(connection: Connection) -> list[DoorRow]:
 
 
 def add(connection: Connection, **values: Any) -> DoorRow:
+    """A door that is added during a lockdown of all doors starts locked down too."""
+    if connection.scalar(select(doors.c.key).where(doors.c.mode_after_lockdown.is_not(None)).limit(1)):
+        values |= {"mode": "lockdown", "mode_after_lockdown": values.get("mode", "normal")}
     return DoorRow(*list(connection.execute(insert(doors).values(values).returning(doors)).one()))
 
 

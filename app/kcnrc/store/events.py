@@ -16,6 +16,7 @@ _INSERT = insert(events)
 _OF_A_NAMESAKE = exists().where(
     galleries.c.id == events.c.gallery, galleries.c.id != DEFAULT_GALLERY, galleries.c.created_at > events.c.time
 )
+_CHANGES_A_PERSON = events.c.type.in_(("person.enrolled", "person.updated", "person.erased"))
 _WITH_KEY_NAMES = select(events, keys.c.name.label("key_name")).outerjoin(keys, keys.c.id == events.c.key_id)
 
 
@@ -37,6 +38,7 @@ class EventRow:
     model_version: int | None = None
     detail: dict[str, Any] | None = None
     door: str | None = None
+    other_person: int | None = None
     id: str = field(default_factory=_new_id)
     time: datetime = field(default_factory=now)
 
@@ -57,10 +59,15 @@ class Selection:
     until: datetime | None = None
 
     def narrow(self, statement: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-        among = ((events.c.gallery, self.galleries), (events.c.person, self.people), (events.c.key, self.sequences))
+        among = ((events.c.gallery, self.galleries), (events.c.key, self.sequences))
         return statement.where(
             *(events.c[name] == value for name, value in self.equal.items()),
             *(column.in_(values) for column, values in among if values is not None),
+            *(
+                []
+                if self.people is None
+                else [events.c.person.in_(self.people) | events.c.other_person.in_(self.people)]
+            ),
             *([] if self.galleries is None else [~_OF_A_NAMESAKE]),
             *([events.c.time >= self.since] if self.since else []),
             *([events.c.time < self.until] if self.until else []),
@@ -83,6 +90,16 @@ def count(connection: Connection, chosen: Selection) -> int:
 
 def newest_sequence(connection: Connection) -> int:
     return connection.scalar(select(func.max(events.c.key))) or 0
+
+
+def people_changed(connection: Connection, gallery_id: str, after: int) -> set[int]:
+    """Who was enrolled, changed or erased after that sequence number."""
+    found = select(events.c.person).where(_CHANGES_A_PERSON, events.c.key > after, events.c.gallery == gallery_id)
+    return set(connection.scalars(found))
+
+
+def galleries_with_people_changed(connection: Connection, after: int) -> set[str]:
+    return set(connection.scalars(select(events.c.gallery).distinct().where(_CHANGES_A_PERSON, events.c.key > after)))
 
 
 def stored_ids(connection: Connection, ids: Sequence[str]) -> set[str]:

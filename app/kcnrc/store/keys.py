@@ -40,6 +40,7 @@ class KeyRow:
     created_at: datetime
     revoked_at: datetime | None
     door: str | None
+    last_used_at: datetime | None
 
 
 def digest_of(secret: str) -> bytes:
@@ -74,6 +75,10 @@ def home_gallery(gallery_ids: list[str] | None) -> str:
 
 def limit_to(connection: Connection, row_id: int, gallery_ids: list[str]) -> None:
     connection.execute(update(keys).where(keys.c.key == row_id).values(galleries=gallery_ids))
+
+
+def note_use(connection: Connection, row_id: int, moment: datetime) -> None:
+    connection.execute(update(keys).where(keys.c.key == row_id).values(last_used_at=moment))
 
 
 def revoke(connection: Connection, row_id: int) -> KeyRow:

@@ -12,18 +12,22 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, bindparam, cast, column, delete, func, insert, select, update
 from sqlalchemy.types import LargeBinary
 
+from kcnrc.schemas.people import NOTHING_HELD, Held
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.tables import galleries, now, people
 
 log = logging.getLogger(__name__)
-_ENCRYPTED = ("id", "name", "metadata", "consent")
-_PLAIN = ("active", "groups", "valid_from", "valid_until", "retain_until", "created_at")
+_ENCRYPTED = ("id", "name", "metadata", "consent", "roster_photos")
+_PLAIN = ("active", "listed", "source", "groups", "held", "valid_from", "valid_until", "retain_until", "created_at")
 # Bytes and untyped columns, so that a damaged value fails in its own row, and not in the query for all.
 _SELECT: Select[*tuple[Any, ...]] = select(
     people.c.key, cast(people.c.id_digest, LargeBinary), cast(people.c.profile, LargeBinary), *map(column, _PLAIN)
 )
 _BY_ID = _SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest"))
 _BY_ROW_IDS = _SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True)))
+_BY_IDS = _SELECT.where(
+    people.c.gallery == bindparam("gallery"), people.c.id_digest.in_(bindparam("digests", expanding=True))
+)
 _INSERT = insert(people).returning(people.c.key)
 _BATCH = 2000
 _DAMAGED_ID = re.compile(r"damaged-([0-9]{1,18})-[0-9a-f]*")  # Stands in for an id that cannot be decrypted.
@@ -41,12 +45,16 @@ class PersonRow:
     valid_until: datetime | None = None
     retain_until: datetime | None = None
     created_at: datetime = field(default_factory=now)
+    held: Held = NOTHING_HELD
+    source: str | None = None
+    listed: bool = False
+    roster_photos: dict[str, str] = field(default_factory=dict)  # Each file's SHA-256, and its face's source digest.
     row_id: int = 0  # 0 until it is stored.
     damaged: bool = False
 
 
 def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -> PersonRow | None:
-    found = connection.execute(_BY_ID, {"gallery": gallery, "digest": _id_digest(cipher, gallery, person_id)})
+    found = connection.execute(_BY_ID, {"gallery": gallery, "digest": id_digest(cipher, gallery, person_id)})
     if row := found.one_or_none():
         return _decrypted(cipher, row)
     if damaged := _DAMAGED_ID.fullmatch(person_id):
@@ -60,11 +68,15 @@ def by_row_ids(connection: Connection, cipher: Cipher, row_ids: Collection[int])
     return {row.key: _decrypted(cipher, row) for row in connection.execute(_BY_ROW_IDS, {"row_ids": list(row_ids)})}
 
 
-def walk(
-    connection: Connection, cipher: Cipher, gallery: int, *, after: int = 0, batch: int = _BATCH
-) -> Iterator[PersonRow]:
+def by_ids(connection: Connection, cipher: Cipher, gallery: int, ids: Collection[str]) -> dict[str, PersonRow]:
+    wanted = {id_digest(cipher, gallery, person_id): person_id for person_id in ids}
+    rows = connection.execute(_BY_IDS, {"gallery": gallery, "digests": list(wanted)})
+    return {wanted[row[1]]: _decrypted(cipher, row) for row in rows}
+
+
+def walk(connection: Connection, cipher: Cipher, gallery: int) -> Iterator[PersonRow]:
     """Yields a gallery's people in the order of their first enrolment."""
-    statement = _SELECT.where(people.c.gallery == gallery).order_by(people.c.key).limit(batch)
+    statement, after = _SELECT.where(people.c.gallery == gallery).order_by(people.c.key).limit(_BATCH), 0
     while rows := connection.execute(statement.where(people.c.key > after)).all():
         yield from (_decrypted(cipher, row) for row in rows)
         after = rows[-1].key
@@ -77,9 +89,10 @@ def count(connection: Connection, gallery: int) -> int:
 def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow) -> PersonRow:
     if person.damaged:  # Its stand-in values must not pass for the real ones.
         raise Damaged
-    digest = _id_digest(cipher, gallery, person.id)
+    digest = id_digest(cipher, gallery, person.id)
     profile = json.dumps({name: getattr(person, name) for name in _ENCRYPTED}).encode()
     values = {name: getattr(person, name) for name in _PLAIN}
+    values["held"] = person.held.model_dump(mode="json", exclude_defaults=True) or None
     values |= {"gallery": gallery, "id_digest": digest, "profile": cipher.encrypt(profile, profile_context(digest))}
     if not person.row_id:
         return replace(person, row_id=connection.execute(_INSERT, values).scalar_one())
@@ -99,11 +112,11 @@ def past_retention(connection: Connection, most: int) -> list[tuple[int, int, st
     return [(person, gallery, name) for person, gallery, name in connection.execute(statement.limit(most))]
 
 
-def profile_context(id_digest: bytes) -> bytes:
-    return b"person " + id_digest
+def profile_context(digest: bytes) -> bytes:
+    return b"person " + digest
 
 
-def _id_digest(cipher: Cipher, gallery: int, person_id: str) -> bytes:
+def id_digest(cipher: Cipher, gallery: int, person_id: str) -> bytes:
     return cipher.digest(b"%d " % gallery + person_id.encode())
 
 
@@ -121,13 +134,14 @@ def _decrypted(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> PersonRow:
     return PersonRow(row_id=row_id, **fields)
 
 
-def _plain_fields(active: Any, groups: Any, *times: Any) -> dict[str, Any]:
+def _plain_fields(active: Any, listed: Any, source: Any, groups: Any, held: Any, *times: Any) -> dict[str, Any]:
     """Gives types to the driver's values, which SQLite returns as text and PostgreSQL as objects."""
-    groups = json.loads(groups) if isinstance(groups, str) else groups
+    groups, held = (json.loads(value) if isinstance(value, str) else value for value in (groups, held))
     if active not in (0, 1) or not isinstance(groups, list) or not all(isinstance(group, str) for group in groups):
         raise Damaged
     moments = [None if time is None else datetime.fromisoformat(str(time)).replace(tzinfo=UTC) for time in times]
-    return dict(zip(_PLAIN, (bool(active), groups, *moments), strict=True))
+    held = NOTHING_HELD if held is None else Held.model_validate(held)
+    return dict(zip(_PLAIN, (bool(active), bool(listed), source and str(source), groups, held, *moments), strict=True))
 
 
 @cache  # Once for each person.

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Select, bindparam, select, update
 
-from kcnrc.store import doors, faces, galleries, people, strangers, tables, webhooks
+from kcnrc.store import doors, faces, galleries, people, private_changes, snapshots, strangers, tables, webhooks
 from kcnrc.store.cipher import Cipher, Damaged
 
 _BATCH = 500
@@ -25,6 +25,9 @@ ENCRYPTED: list[tuple[Column[Any], Any, Callable[[Any], bytes]]] = [
     ),
     (tables.strangers.c.vector, tables.strangers.c.key, lambda _: faces.vector_context(strangers.NO_PERSON)),
     (tables.models.c.arrays, tables.models.c.gallery, galleries.model_context),
+    (tables.private_changes.c.changes, tables.private_changes.c.event, private_changes.context),
+    (tables.snapshots.c.vector, tables.snapshots.c.event, snapshots.context),
+    (tables.snapshots.c.jpeg, tables.snapshots.c.event, snapshots.context),
     (tables.webhooks.c.target, tables.webhooks.c.id, webhooks.target_context),
     (tables.doors.c.camera, tables.doors.c.id, doors.device_context),
     (tables.doors.c.unlock, tables.doors.c.id, doors.device_context),

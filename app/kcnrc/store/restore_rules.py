@@ -6,6 +6,7 @@ A table whose rows can be deleted, or whose columns grant access, needs a `Rule`
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import or_
 from typing import Any
 
 from sqlalchemy import Table
@@ -52,6 +53,14 @@ def _last_of(*order: str) -> Callable[[str, str], str]:
     return lambda *values: max(values, key=order.index)
 
 
+def _all_held(then: Row | None, later: Row | None) -> Row | None:
+    if not (then and later):
+        return then or later
+    return (
+        then | later | {"without_groups": sorted({*then.get("without_groups", []), *later.get("without_groups", [])})}
+    )
+
+
 def _stricter_settings(then: Row, later: Row) -> Row:
     """A hand-set threshold that was raised or given up does not come back."""
     return then | {
@@ -74,6 +83,8 @@ RULES = (
             "valid_from": _latest,
             "valid_until": _earliest,
             "retain_until": _later,  # Going back to an earlier date would erase the person.
+            "held": _all_held,
+            "listed": min,
         },
     ),
     Rule(tables.faces, "id"),
@@ -96,10 +107,14 @@ RULES = (
             "unlock": _unless_removed,
             "zone": _later,
             "min_face": _later,
+            "schedules": or_,
+            "snapshot_days": min,
+            "mode_after_lockdown": _later,
         },
     ),
     Rule(tables.door_samples, "key"),
     Rule(tables.liveness_scores, "key"),
+    Rule(tables.snapshots, "key"),
     Rule(tables.webhooks, "id", {"galleries": _common, "types": _common, "queued_through": max, "last_error": _later}),
 )
 

@@ -21,11 +21,13 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     false,
+    text,
 )
 
 DEFAULT_GALLERY = "default"
 metadata = MetaData()
 _Key = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only in an INTEGER column.
+_HAS_OTHER = text("other_person IS NOT NULL")
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -81,15 +83,36 @@ people = _numbered(
     "people",
     _owned_by("galleries", "gallery"),
     _required("id_digest", LargeBinary),
-    _required("profile", LargeBinary),  # Encrypted: id, name, metadata and consent.
+    _required("profile", LargeBinary),  # Encrypted: id, name, metadata, consent and their roster's photos.
     _required("active", Boolean),
     _required("groups", JSON),
     Column("valid_from", UtcDateTime),
     Column("valid_until", UtcDateTime),
     Column("retain_until", UtcDateTime, index=True),
     _required("created_at", UtcDateTime, default=now),
+    Column("held", JSON(none_as_null=True)),
+    Column("source", Text),
+    _required("listed", Boolean, server_default=false()),
     UniqueConstraint("gallery", "id_digest", name="uq_people_id"),
     Index("ix_people_gallery", "gallery", "key"),
+)
+
+erased_ids = _numbered(
+    "erased_ids",
+    _owned_by("galleries", "gallery"),
+    _required("id_digest", LargeBinary),
+    _required("by_admin", Boolean),  # And not by `retain_until`.
+    UniqueConstraint("gallery", "id_digest", name="uq_erased_ids_id"),
+)
+
+refused_photos = Table(
+    "refused_photos",
+    metadata,
+    _owned_by("galleries", "gallery", primary_key=True),
+    _required("digest", LargeBinary, primary_key=True),
+    _required("reason", Text),
+    _required("revision", BigInteger),  # The gallery's, at the time.
+    _required("created_at", UtcDateTime, default=now, index=True),
 )
 
 faces = _numbered(
@@ -149,6 +172,16 @@ keys = _numbered(
     _required("created_at", UtcDateTime, default=now),
     Column("revoked_at", UtcDateTime),
     Column("door", Text),
+    Column("last_used_at", UtcDateTime),
+)
+
+schedules = _numbered(
+    "schedules",
+    _required("id", Text, unique=True),
+    Column("name", Text),
+    _required("timezone", Text),
+    _required("weekly", JSON),
+    _required("holidays", JSON),
 )
 
 doors = _numbered(
@@ -173,6 +206,9 @@ doors = _numbered(
     Column("camera_status", JSON(none_as_null=True)),
     Column("unlock", LargeBinary),  # Encrypted.
     Column("unlock_error", Text),
+    _required("schedules", JSON, server_default="{}"),  # A schedule's id, by group.
+    _required("snapshot_days", Integer, server_default="0"),
+    Column("mode_after_lockdown", Text),  # Set while a lockdown of all doors holds it.
 )
 
 liveness_scores = _numbered(
@@ -207,7 +243,31 @@ events = _numbered(
     Column("model_version", BigInteger),
     Column("detail", JSON(none_as_null=True)),
     Column("door", Text),
+    Column("other_person", _Key),  # Who was recognised, when a verify claimed someone else.
     Index("ix_events_door", "door", "key"),
+    Index("ix_events_type", "type", "key"),
+    Index("ix_events_other_person", "other_person", sqlite_where=_HAS_OTHER, postgresql_where=_HAS_OTHER),
+)
+
+# The changes in an event that name its person, and so go with them.
+private_changes = _numbered(
+    "private_changes",
+    Column("event", Text, ForeignKey("events.id", ondelete="CASCADE"), nullable=False, unique=True),
+    _owned_by("people", "person", index=True),
+    _required("changes", LargeBinary),  # Encrypted.
+)
+
+snapshots = _numbered(
+    "snapshots",
+    _required("event", Text, unique=True),  # No foreign key: a refusal's event may be stored a moment later.
+    _owned_by("galleries", "gallery", index=True),
+    _owned_by("doors", "door"),
+    Column("person", _Key, ForeignKey("people.key", ondelete="CASCADE"), index=True),
+    Column("other_person", _Key, ForeignKey("people.key", ondelete="CASCADE"), index=True),
+    _required("created_at", UtcDateTime, default=now),
+    _required("vector", LargeBinary),  # Encrypted.
+    _required("jpeg", LargeBinary),  # Encrypted.
+    Index("ix_snapshots_door", "door", "created_at"),
 )
 
 webhooks = _numbered(

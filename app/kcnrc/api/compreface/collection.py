@@ -10,7 +10,7 @@ from kcnrc.api.compreface.wire import NewSubject, OneImage, Reply, route
 from kcnrc.api.dependencies import EnrollerDep, ModelsDep, PathText, StoreDep
 from kcnrc.api.pools import runs_in
 from kcnrc.errors import InvalidInput
-from kcnrc.people import records
+from kcnrc.people import erasure
 from kcnrc.schemas.common import Identifier, Text
 from kcnrc.schemas.people import EnrolFields
 
@@ -35,7 +35,7 @@ def rename_subject(caller: AsAdmin, name: PathText, fields: NewSubject, enroller
 
 @route(router, "DELETE", "/recognition/subjects/{name}")
 def delete_subject(caller: AsAdmin, name: PathText, store: StoreDep, models: ModelsDep) -> Reply:
-    records.erase(store, models, caller, name)
+    erasure.erase(store, models, caller, name)
     return {"subject": name}
 
 
@@ -81,5 +81,5 @@ def delete_faces(caller: AsEnroller, subject: Identifier, store: StoreDep, model
 @route(router, "DELETE", "/recognition/faces/{image_id}")
 def delete_face(caller: AsEnroller, image_id: PathText, store: StoreDep, models: ModelsDep) -> Reply:
     name = subjects.owner_of(store, caller, image_id)
-    records.erase_face(store, models, caller, name, image_id)
+    erasure.erase_face(store, models, caller, name, image_id)
     return {"image_id": image_id, "subject": name}

@@ -8,8 +8,10 @@ from sqlalchemy import Connection
 from kcnrc.auth.callers import Caller
 from kcnrc.errors import Conflict, NotFound
 from kcnrc.gallery.models import Models
+from kcnrc.people import erasure, history
 from kcnrc.people.enrolment import Enroller
-from kcnrc.people.records import check_new_name, existing, remove, undamaged
+from kcnrc.people.fields import check_new_name, undamaged
+from kcnrc.people.records import existing
 from kcnrc.store import faces, galleries, people
 from kcnrc.store.encrypted import Store
 from kcnrc.store.faces import NewFace
@@ -27,6 +29,7 @@ def create(store: Store, caller: Caller, name: str) -> None:
         if people.find(connection, store.cipher, gallery.row_id, name):
             raise Conflict("person_exists", "Subject already exists")
         check_new_name("subject", name)
+        erasure.free_id(connection, store.cipher, caller, name)
         person = people.save(connection, store.cipher, gallery.row_id, PersonRow(name))
         caller.record(connection, "person.enrolled", person.row_id, faces=[])
 
@@ -42,8 +45,8 @@ def rename(enroller: Enroller, caller: Caller, old: str, new: str) -> bool:
             _merge(enroller, connection, caller, person, undamaged(target))
         else:
             check_new_name("subject", new)
-            people.save(connection, store.cipher, caller.gallery.row_id, replace(person, id=new))
-            caller.record(connection, "person.updated", person.row_id, fields=["id"])
+            erasure.free_id(connection, store.cipher, caller, new)
+            history.update(connection, store.cipher, caller, person, replace(person, id=new))
     return True
 
 
@@ -54,11 +57,11 @@ def clear(store: Store, models: Models, caller: Caller, name: str) -> int:
         if person is None:
             return 0
         theirs = faces.of_people(connection, [person.row_id])
-        faces.remove(connection, caller.gallery.row_id, theirs)
         if caller.key.role == "admin" and _fields(person) == _fields(PersonRow(name)):
-            people.remove(connection, person.row_id)
+            erasure.remove(connection, store.cipher, caller.gallery.row_id, person.row_id, by_admin=False)
             caller.record(connection, "person.erased", person.row_id, faces=len(theirs))
         else:
+            faces.remove(connection, caller.gallery.row_id, theirs)
             caller.record(connection, "face.erased", person.row_id, faces=[face.id for face in theirs])
     models.finish_erasure_if_quick(caller.gallery)
     return len(theirs)
@@ -72,7 +75,7 @@ def erase_all(store: Store, models: Models, caller: Caller) -> int:
                 connection,
                 "person.erased",
                 person.row_id,
-                faces=remove(connection, caller.gallery.row_id, person.row_id),
+                faces=erasure.remove(connection, store.cipher, caller.gallery.row_id, person.row_id),
             )
     models.finish_erasure_if_quick(caller.gallery)
     return len(everyone)
@@ -124,7 +127,7 @@ def _merge(enroller: Enroller, connection: Connection, caller: Caller, person: P
         connection,
         "person.erased",
         person.row_id,
-        faces=remove(connection, caller.gallery.row_id, person.row_id),
+        faces=erasure.remove(connection, cipher, caller.gallery.row_id, person.row_id, by_admin=False),
         merged_into=target.row_id,
     )
     ids = faces.add(connection, cipher, caller.gallery.row_id, target.row_id, moved)

@@ -4,19 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
-from fastapi import Header, Query, Request
+from fastapi import Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from kcnrc.api.access import EventsKey
 from kcnrc.api.dependencies import EventLogDep, StoreDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
-from kcnrc.audit.trail import BATCH, Trail
+from kcnrc.audit.trail import BATCH, Trail, read_snapshot
 from kcnrc.errors import KcnrcError
 from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
-from kcnrc.schemas.common import Page
-from kcnrc.schemas.events import Event, EventFilter, EventPaging
+from kcnrc.schemas.common import Page, Slug
+from kcnrc.schemas.events import Event, EventExport, EventFilter, EventPaging
 
 router = new_router("/v1/events", "events")
 Filter = Annotated[EventFilter, Query()]
@@ -34,13 +35,17 @@ def list_events(
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
-def export_events(key: EventsKey, wanted: Filter, store: StoreDep, log: EventLogDep) -> StreamingResponse:
+def export_events(
+    key: EventsKey, wanted: Annotated[EventExport, Query()], store: StoreDep, log: EventLogDep
+) -> StreamingResponse:
     """All that match, oldest first, as CSV."""
-    trail = Trail(store, log, key, wanted)
+    trail, zone = Trail(store, log, key, wanted), ZoneInfo(wanted.timezone)
 
     @runs_in("admin")
     def batch_after(sequence: int) -> tuple[str, int | None]:
         found, sequence = trail.after(sequence)
+        for event in found:
+            event.time = event.time.astimezone(zone)
         text = csv_text(event.model_dump(mode="json").values() for event in found)
         return text, sequence if len(found) == BATCH else None
 
@@ -79,3 +84,9 @@ def follow_events(
                 await asyncio.sleep(0 if len(found) == BATCH else _POLL_S)
 
     return StreamingResponse(messages(), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+
+
+@router.get("/{event_id}/snapshot", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+def get_snapshot(key: EventsKey, event_id: Slug, store: StoreDep, log: EventLogDep) -> Response:
+    """The face of a refused attempt, if its door keeps those. Reading it is an event."""
+    return Response(read_snapshot(store, log, key, event_id), media_type="image/jpeg")

@@ -1,7 +1,7 @@
 """Keys and webhooks. Both reach across galleries, so they need an admin key that is limited to none."""
 
 from kcnrc.api.access import AnyKey, OwnerKey
-from kcnrc.api.dependencies import DatabaseDep, EventLogDep, StoreDep
+from kcnrc.api.dependencies import DatabaseDep, EventLogDep, KeyUseDep, StoreDep
 from kcnrc.api.paging import Paging
 from kcnrc.api.route import new_router
 from kcnrc.audit import webhooks
@@ -14,7 +14,8 @@ router = new_router("/v1", "keys and webhooks")
 
 
 @router.get("/keys")
-def list_keys(_: OwnerKey, paging: Paging, database: DatabaseDep) -> Page[Key]:
+def list_keys(_: OwnerKey, paging: Paging, database: DatabaseDep, key_use: KeyUseDep) -> Page[Key]:
+    key_use.store()
     return paging.page(keys.every(database))
 
 

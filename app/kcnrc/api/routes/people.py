@@ -5,24 +5,23 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from kcnrc.api.access import AsAdmin, AsEnroller
-from kcnrc.api.dependencies import Cursor, EventLogDep, Limit, ModelsDep, PathText, StoreDep
+from kcnrc.api.dependencies import DirectoryDep, EventLogDep, ModelsDep, PathText, StoreDep
 from kcnrc.api.paging import Paging
 from kcnrc.api.route import new_router
-from kcnrc.people import export, records
-from kcnrc.schemas.common import Page, Text
+from kcnrc.doors.access import access_of
+from kcnrc.people import erasure, export, records
+from kcnrc.schemas.common import Moment, Page
+from kcnrc.schemas.doors import Access
 from kcnrc.schemas.events import PersonExport
-from kcnrc.schemas.people import Erasure, FaceInfo, Person, PersonFields, Restricted, Restriction
+from kcnrc.schemas.people import Erasure, FaceInfo, PeopleQuery, Person, PersonUpdate, Restricted, Restriction
 
 router = new_router("/v1/people", "people")
-Search = Annotated[Text, Query(description="Part of an id or a name, in any case.")]
 
 
 @router.get("")
-def list_people(
-    caller: AsEnroller, store: StoreDep, search: Search = "", limit: Limit = 100, cursor: Cursor = None
-) -> Page[Person]:
-    """In the order of their first enrolment."""
-    return records.page(store, caller, search=search, after=int(cursor or 0), limit=limit)
+def list_people(caller: AsEnroller, wanted: Annotated[PeopleQuery, Query()], directory: DirectoryDep) -> Page[Person]:
+    """By default in the order of their first enrolment."""
+    return directory.page(caller.gallery, wanted)
 
 
 @router.get("/{person_id}")
@@ -31,7 +30,7 @@ def get_person(caller: AsEnroller, person_id: PathText, store: StoreDep) -> Pers
 
 
 @router.patch("/{person_id}")
-def update_person(caller: AsAdmin, person_id: PathText, fields: PersonFields, store: StoreDep) -> Person:
+def update_person(caller: AsAdmin, person_id: PathText, fields: PersonUpdate, store: StoreDep) -> Person:
     """Holds from the next request on. Omitted fields stay."""
     return records.update(store, caller, person_id, fields)
 
@@ -45,7 +44,14 @@ def restrict_person(caller: AsEnroller, person_id: PathText, limits: Restriction
 @router.delete("/{person_id}")
 def erase_person(caller: AsAdmin, person_id: PathText, store: StoreDep, models: ModelsDep) -> Erasure:
     """Erases the person and all their faces, for good."""
-    return records.erase(store, models, caller, person_id)
+    return erasure.erase(store, models, caller, person_id)
+
+
+@router.get("/{person_id}/access")
+def get_access(caller: AsEnroller, person_id: PathText, store: StoreDep, at: Moment | None = None) -> Access:
+    """Which doors would admit the person, now or `at` another time, and why the others would not."""
+    with store.database.snapshot() as connection:
+        return access_of(connection, caller.gallery, records.existing(connection, store.cipher, caller, person_id), at)
 
 
 @router.get("/{person_id}/export")
@@ -69,8 +75,8 @@ def get_face(caller: AsEnroller, person_id: PathText, face_id: PathText, store: 
     "/{person_id}/faces/{face_id}/image", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
 )
 def get_face_image(caller: AsEnroller, person_id: PathText, face_id: PathText, store: StoreDep) -> Response:
-    """The stored crop. The whole photo is never kept."""
-    return Response(records.get_crop(store, caller, person_id, face_id), media_type="image/jpeg")
+    """The stored crop. The whole photo is never kept. Reading it is an event."""
+    return Response(records.read_crop(store, caller, person_id, face_id), media_type="image/jpeg")
 
 
 @router.delete("/{person_id}/faces/{face_id}")
@@ -78,4 +84,4 @@ def erase_face(
     caller: AsEnroller, person_id: PathText, face_id: PathText, store: StoreDep, models: ModelsDep
 ) -> Erasure:
     """The person stays, even with no face left."""
-    return records.erase_face(store, models, caller, person_id, face_id)
+    return erasure.erase_face(store, models, caller, person_id, face_id)

@@ -1,0 +1,49 @@
+"""Locks down all doors at once, and gives each its own mode back afterwards."""
+
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from kcnrc.auth.callers import may_use, record
+from kcnrc.doors.management import changeable
+from kcnrc.errors import Forbidden
+from kcnrc.schemas.common import differences
+from kcnrc.schemas.doors import Lockdown, Mode
+from kcnrc.store import doors
+from kcnrc.store.database import Database
+from kcnrc.store.doors import DoorRow
+from kcnrc.store.events import EventRow
+from kcnrc.store.keys import KeyRow
+
+
+def state(connection: Connection, key: KeyRow) -> Lockdown:
+    return Lockdown(doors=[door.id for door in _doors_of(connection, key) if door.mode_after_lockdown])
+
+
+def start(database: Database, key: KeyRow) -> Lockdown:
+    with database.write() as connection:
+        record(connection, key, EventRow("lockdown.started"))
+        for door in _doors_of(connection, key):
+            if not door.mode_after_lockdown:
+                _set(connection, key, door, "lockdown", afterwards=door.mode)
+        return state(connection, key)
+
+
+def lift(database: Database, key: KeyRow) -> Lockdown:
+    with database.write() as connection:
+        record(connection, key, EventRow("lockdown.lifted"))
+        for door in _doors_of(connection, key):
+            with suppress(Forbidden):  # It stays locked down, and in the reply.
+                if door.mode_after_lockdown:
+                    _set(connection, key, changeable(connection, key, door.id), door.mode_after_lockdown)
+        return state(connection, key)
+
+
+def _doors_of(connection: Connection, key: KeyRow) -> list[DoorRow]:
+    return [door for door in doors.every(connection) if may_use(key, door.gallery)]
+
+
+def _set(connection: Connection, key: KeyRow, door: DoorRow, mode: Mode, afterwards: Mode | None = None) -> None:
+    doors.change(connection, door.row_id, mode=mode, mode_after_lockdown=afterwards)
+    detail = {"mode": mode, "cause": "lockdown", "changes": differences({"mode": door.mode}, {"mode": mode})}
+    record(connection, key, EventRow("door.updated", door.gallery, door=door.id, detail=detail))

@@ -1,0 +1,99 @@
+"""Erasing people and faces, and keeping erased people from coming back."""
+
+import numpy as np
+from sqlalchemy import Connection
+
+from kcnrc.auth.callers import Caller
+from kcnrc.errors import Conflict
+from kcnrc.gallery.models import Models
+from kcnrc.methods.kernels import unit_rows
+from kcnrc.people.records import existing, existing_face
+from kcnrc.schemas.people import Erasure
+from kcnrc.store import erased_ids, faces, galleries, people, snapshots
+from kcnrc.store.cipher import Cipher
+from kcnrc.store.encrypted import Store
+from kcnrc.store.faces import FaceRow
+from kcnrc.vision.recognisability import check_for
+
+ERASED = (
+    "person_id: this person was erased. Only an admin may bring them back: by enrolling them by hand, or by "
+    "importing them with --allow-erased ID."
+)
+# Under any door's threshold, so that a person's missed attempts go too. With SFace, 1 in 500 strangers' does.
+_LIKE_THE_PERSON_COSINE = 0.28
+
+
+def erase(store: Store, models: Models, caller: Caller, person_id: str) -> Erasure:
+    with store.database.write() as connection:
+        person = existing(connection, store.cipher, caller, person_id)
+        count = remove(connection, store.cipher, caller.gallery.row_id, person.row_id)
+        caller.record(connection, "person.erased", person.row_id, faces=count)
+    return Erasure(erasure=models.finish_erasure_if_quick(caller.gallery), faces=count)
+
+
+def remove(connection: Connection, cipher: Cipher, gallery: int, person: int, *, by_admin: bool = True) -> int:
+    """Returns how many faces went with the person."""
+    theirs = faces.of_people(connection, [person])
+    snapshots.remove(connection, snapshots_like(connection, cipher, gallery, person))
+    erased_ids.add(connection, person, by_admin=by_admin)
+    faces.remove(connection, gallery, theirs)
+    people.remove(connection, person)
+    return len(theirs)
+
+
+def snapshots_like(connection: Connection, cipher: Cipher, gallery: int, person: int) -> list[str]:
+    """The events whose snapshots seem to show the person, whether or not the door knew them."""
+    own = faces.vectors_of_person(connection, cipher, person)
+    kept = {
+        event: one for event, one in snapshots.vectors(connection, cipher, gallery) if own and len(one) == len(own[0])
+    }
+    if not kept:
+        return []
+    row = galleries.get(connection, gallery)
+    check = check_for(row.pipeline) if row and row.pipeline else None
+    theirs, seen = (
+        unit_rows(check.centred(np.array(some)) if check else np.array(some)) for some in (own, list(kept.values()))
+    )
+    cosines = (seen @ theirs.T).max(axis=1)
+    return [event for event, cosine in zip(kept, cosines, strict=True) if cosine > _LIKE_THE_PERSON_COSINE]
+
+
+def erase_face(store: Store, models: Models, caller: Caller, person_id: str, face_id: str) -> Erasure:
+    with store.database.write() as connection:
+        count = remove_faces(connection, caller, [existing_face(connection, store.cipher, caller, person_id, face_id)])
+    return Erasure(erasure=models.finish_erasure_if_quick(caller.gallery), faces=count)
+
+
+def remove_faces(connection: Connection, caller: Caller, chosen: list[FaceRow]) -> int:
+    """Takes faces of one person. Whatever was learned through a wrong photo is wrong too, so it goes with them."""
+    person, any_enrolled = chosen[0].person, not all(face.learned for face in chosen)
+    gone = [face for face in faces.of_people(connection, [person]) if face in chosen or (face.learned and any_enrolled)]
+    faces.remove(connection, caller.gallery.row_id, gone)
+    caller.record(connection, "face.erased", person, faces=[face.id for face in gone])
+    return len(gone)
+
+
+def may_return(caller: Caller, erased_by_admin: bool, *, imported: bool, allow_erased: bool) -> bool:
+    """Enrolling by hand is an admin's consent. Someone whose `retain_until` ran out may also return at reception."""
+    if caller.key.role == "admin":
+        return allow_erased or not imported
+    return not (imported or erased_by_admin)
+
+
+def free_id(
+    connection: Connection,
+    cipher: Cipher,
+    caller: Caller,
+    person_id: str,
+    *,
+    imported: bool = False,
+    allow_erased: bool = False,
+    dry_run: bool = False,
+) -> bool:
+    """Makes an id ready for a new person, if the caller may use it. Returns whether it was an erased person's."""
+    erased = erased_ids.among(connection, cipher, caller.gallery.row_id, [person_id])
+    if erased and not may_return(caller, erased[person_id], imported=imported, allow_erased=allow_erased):
+        raise Conflict("erased", ERASED)
+    if erased and not dry_run:
+        erased_ids.remove(connection, cipher, caller.gallery.row_id, person_id)
+    return bool(erased)
