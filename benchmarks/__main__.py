@@ -24,6 +24,7 @@ PARTS = {
     "scale": scale.main,
     "soak": lambda: in_a_scratch_folder(scale.with_photos, 20_000),
     "commands": lambda: in_a_scratch_folder(commands.main),
+    "site": lambda: module("benchmarks.site"),
     "cameras": lambda: module("benchmarks.cameras"),
     "engine": lambda: module("benchmarks.engine"),
 }

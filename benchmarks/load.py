@@ -15,8 +15,8 @@ from devtools.server import ADMIN_KEY
 sys.setswitchinterval(0.0002)  # So that one client thread does not delay another's clock.
 
 
-def prepared(path: str, method: str = "POST", **content) -> tuple:
-    request = httpx.Request(method, f"http://127.0.0.1{path}", headers={"X-API-Key": ADMIN_KEY}, **content)
+def prepared(path: str, method: str = "POST", key: str = ADMIN_KEY, **content) -> tuple:
+    request = httpx.Request(method, f"http://127.0.0.1{path}", headers={"X-API-Key": key}, **content)
     return method, path, request.read(), dict(request.headers)
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import insert
 from benchmarks.load import prepared, send
 from benchmarks.photos import ours, soak
 from devtools.faces import FACE_SETS, WEIGHTS
-from devtools.server import Server, checked, memory_mb
+from devtools.server import ADMIN_KEY, Server, checked, memory_mb
 from devtools.vectors import Population
 from kcnrc.calibration.holdout import best_scores
 from kcnrc.calibration.policy import threshold as threshold_policy
@@ -60,8 +60,8 @@ def fill(folder: Path, count: int, features: str) -> np.ndarray:
     return np.random.default_rng(2).permutation(np.vstack([genuine, population.photos(population.people(400))[:, 0]]))
 
 
-def by_vector(route: str, vectors: np.ndarray, **fields) -> tuple:
-    return prepared(route, json={"vectors": vectors.astype(float).round(6).tolist(), **fields})
+def by_vector(route: str, vectors: np.ndarray, key: str = ADMIN_KEY, **fields) -> tuple:
+    return prepared(route, key=key, json={"vectors": vectors.astype(float).round(6).tolist(), **fields})
 
 
 def accuracy(folder: Path, probes: np.ndarray, count: int) -> str:
@@ -108,8 +108,6 @@ def during_reloads(server: Server, requests: list[tuple], face):
 def other_routes(server: Server, probes: np.ndarray) -> str:
     calls = {
         "verify": [by_vector("/v1/verify", probe[None], person_id="p50") for probe in probes[:50]],
-        "page of people": [prepared("/v1/people", "GET")] * 5,
-        "search": [prepared("/v1/people?search=p99", "GET")] * 3,
         "model": [prepared("/v1/model", "GET")] * 5,
         "closest pairs": [prepared("/v1/model/closest-pairs", "GET")],
         "update": [prepared(f"/v1/people/p{n}", "PATCH", json={"active": False}) for n in range(60, 70)],

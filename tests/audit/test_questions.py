@@ -153,7 +153,7 @@ def test_an_erasure_takes_every_snapshot_of_the_person(sface, front, orl):
     dark = saved(opened(orl[0][0]).point(lambda level: level // 12))
     theirs = [before_enrolment, front.identify(orl[0][2]), front.verify("b", orl[0][2]), front.identify(dark)]
     assert [one["decision"] for one in theirs] == ["unknown", "denied", "unknown", "low_quality"]
-    assert set(checked(sface.get("/v1/people/a/export"))["snapshots"]) == {one["event_id"] for one in theirs}
+    assert [snapshot(sface, one).status_code for one in theirs] == [200] * 4
     checked(sface.delete("/v1/people/a"))
     assert [snapshot(sface, one).status_code for one in (*theirs, stranger)] == [404] * 4 + [200]
 

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from PIL import Image
 
-from devtools.server import Server
+from devtools.server import Server, checked
 from tests.helpers import assert_problem, face, opened, saved
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
@@ -16,6 +16,9 @@ ENROLLER = DOOR | {
     "POST /v1/people/x/restrict",
     "GET /v1/people",
     "GET /v1/people/x",
+    "GET /v1/people/x/access",
+    "GET /v1/groups",
+    "POST /v1/roster",
     "GET /v1/people/x/faces",
     "GET /v1/people/x/faces/x",
     "GET /v1/people/x/faces/x/image",
@@ -53,9 +56,12 @@ def test_every_route_refuses_every_key_that_should_not_reach_it(tmp_path, databa
         assert reachable(server, new_key(admin, "enroller").headers) <= ENROLLER
         elsewhere = new_key(admin, "admin", galleries=["other"])
         admin.post("/v1/doors", json={"id": "x"})
-        lists = {"GET /v1/keys/me", "GET /v1/galleries", "GET /v1/doors"}
+        lists = {"GET /v1/keys/me", "GET /v1/galleries", "GET /v1/doors", "GET /v1/schedules", "GET /v1/schedules/x"}
+        lists |= {f"{method} /v1/lockdown" for method in ("GET", "POST", "DELETE")}  # Of its own doors.
         assert reachable(server, elsewhere.headers, gallery="default") - {"POST /v1/doors"} == lists
         assert [one["id"] for one in elsewhere.get("/v1/galleries").json()["items"]] == ["other"]
+        checked(elsewhere.post("/v1/lockdown"))
+        assert admin.get("/v1/doors/x").json()["mode"] == "normal"
         assert elsewhere.model()["gallery"] == "other"
         assert {one["gallery"] for one in elsewhere.get("/v1/events").json()["items"]} == {"other"}
         assert_problem(admin.delete(f"/v1/keys/{admin.get('/v1/keys/me').json()['id']}"), 409, "last_admin_key")

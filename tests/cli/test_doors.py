@@ -17,7 +17,7 @@ def test_a_door_from_adding_to_removing(kcnrc, tmp_path, connect, orl):
         connect(server, gallery="annex").enroll("a", orl[0][0])
         (tmp_path / "a.pgm").write_bytes(orl[0][0])
         run("doors add front --name Porch --gallery annex --group x --group y --rotation 90 --mode observe")
-        assert " ".join(row_of("doors list", "front")) == "front Porch annex x, y 90 enforce observe never"
+        assert " ".join(row_of("doors list", "front")) == "front Porch annex x, y - 90 enforce observe never"
         assert "already" in run("doors add front", exit_code=2).stderr
         run("doors change front --rotation 0 --liveness off")
         shown = json.loads(run("doors show front").stdout)

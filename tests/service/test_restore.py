@@ -125,6 +125,37 @@ def test_later_removals_and_events_are_kept(tmp_path, database_settings):
     assert everyone(settings)["next"].row_id > max(one["person_ref"] or 0 for one in before)
 
 
+def test_later_decisions_hours_and_history_are_kept(tmp_path, database_settings, orl, new_key):
+    settings = Settings(data_dir=tmp_path / "data", **database_settings)
+    with Server(tmp_path, **database_settings) as server:
+        api = server.api
+        api.enroll("barred", orl[0][0], name="Before")
+        door = new_key(api, "door", liveness="off")
+        door_path = f"/v1/doors/{door.issued['door']}"
+        checked(api.patch(door_path, json={"snapshot_days": 7}))
+        unknown_yet, stranger = (door.identify(orl[person][0])["event_id"] for person in (1, 5))
+        backups.back_up(settings, tmp_path / "first.db")
+        api.enroll("came and went", orl[1][0], allow_lookalike=True)
+        checked(api.delete("/v1/people/came and went"))
+        checked(api.patch("/v1/people/barred", json={"active": False, "name": "After"}))
+        checked(api.post("/v1/schedules", json={"id": "never", "timezone": "UTC", "weekly": {}}))
+        checked(api.patch(door_path, json={"schedules": {"staff": "never"}}))
+        checked(api.post("/v1/lockdown"))
+        server.stop()
+        if not database_settings:  # With PostgreSQL, a new secret comes from the environment.
+            backups.rotate_secret(settings)
+        restore(settings)
+        server.start()
+        rows = [{"person_id": one, "active": True} for one in ("barred", "came and went")]
+        outcomes = checked(api.post("/v1/roster", json={"rows": rows}))["rows"]
+        assert [one["objections"][0]["reason"] for one in outcomes] == ["conflict", "erased"]
+        renamed = checked(api.get("/v1/events?type=person.updated"))["items"][0]
+        assert renamed["detail"]["changes"]["name"] == {"from": "Before", "to": "After"}
+        assert [api.get(f"/v1/events/{one}/snapshot").status_code for one in (unknown_yet, stranger)] == [404, 200]
+        assert [checked(api.get(door_path))[name] for name in ("mode", "schedules")] == ["lockdown", {"staff": "never"}]
+        assert checked(api.get("/v1/schedules/never"))["weekly"] == {}
+
+
 @pytest.mark.parametrize("purged", [False, True])
 def test_the_right_backup_can_follow_the_wrong_one(site, purged):
     if purged:
@@ -302,4 +333,5 @@ def test_named_working_files_are_swept_unless_in_use(site):
 
 def test_every_numbered_table_has_a_rule():
     numbered = {table for table in tables.metadata.tables.values() if "key" in table.c}
-    assert numbered - {tables.keyring, tables.events} == {rule.table for rule in RULES}
+    carried_whole = {tables.events, tables.schedules, tables.erased_ids, tables.private_changes}
+    assert numbered - {tables.keyring} - carried_whole == {rule.table for rule in RULES}

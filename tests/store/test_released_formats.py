@@ -96,6 +96,18 @@ def test_each_working_door_key_has_a_door_with_its_past(upgraded):
         assert past & {event["id"] for event in listed(upgraded, "events", door=door["id"])}
 
 
+def test_what_was_taken_away_by_hand_outranks_a_file(upgraded):
+    everything = {"active": True, "groups": ["staff", "lab"], "valid_until": None}
+    rows = [everything | {"person_id": f"p{number}"} for number in range(4)]
+    outcomes = checked(upgraded.api.post("/v1/roster", json={"rows": rows, "dry_run": True}))["rows"]
+    assert not any(
+        outcome["changes"].keys() & {"active", "valid_until"} or "lab" in str(outcome["changes"])
+        for outcome in outcomes
+    )
+    fields = [[one["detail"].partition(":")[0] for one in outcome["objections"]] for outcome in outcomes]
+    assert fields == [["groups"], ["groups"], ["active", "groups"], ["groups", "valid_until"]]
+
+
 def test_every_door_enforces_liveness(upgraded):
     assert {door["liveness"] for door in listed(upgraded, "doors")} == {"enforce"}
 

@@ -1,4 +1,4 @@
-"""Dates in the forms that docs/clients.md lists. What could be read in two ways is never guessed."""
+"""Dates in the forms that docs/rosters.md lists. What could be read in two ways is never guessed."""
 
 import re
 from collections.abc import Iterable

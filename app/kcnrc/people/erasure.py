@@ -19,8 +19,7 @@ ERASED = (
     "person_id: this person was erased. Only an admin may bring them back: by enrolling them by hand, or by "
     "importing them with --allow-erased ID."
 )
-# Under any door's threshold, so that a person's missed attempts go too. With SFace, 1 in 500 strangers' does.
-_LIKE_THE_PERSON_COSINE = 0.28
+_SAME_PERSON_COSINE = 0.38  # For a network that has no measured limits.
 
 
 def erase(store: Store, models: Models, caller: Caller, person_id: str) -> Erasure:
@@ -34,28 +33,11 @@ def erase(store: Store, models: Models, caller: Caller, person_id: str) -> Erasu
 def remove(connection: Connection, cipher: Cipher, gallery: int, person: int, *, by_admin: bool = True) -> int:
     """Returns how many faces went with the person."""
     theirs = faces.of_people(connection, [person])
-    snapshots.remove(connection, snapshots_like(connection, cipher, gallery, person))
+    snapshots.remove(connection, _snapshots_like(connection, cipher, gallery, person))
     erased_ids.add(connection, person, by_admin=by_admin)
     faces.remove(connection, gallery, theirs)
     people.remove(connection, person)
     return len(theirs)
-
-
-def snapshots_like(connection: Connection, cipher: Cipher, gallery: int, person: int) -> list[str]:
-    """The events whose snapshots seem to show the person, whether or not the door knew them."""
-    own = faces.vectors_of_person(connection, cipher, person)
-    kept = {
-        event: one for event, one in snapshots.vectors(connection, cipher, gallery) if own and len(one) == len(own[0])
-    }
-    if not kept:
-        return []
-    row = galleries.get(connection, gallery)
-    check = check_for(row.pipeline) if row and row.pipeline else None
-    theirs, seen = (
-        unit_rows(check.centred(np.array(some)) if check else np.array(some)) for some in (own, list(kept.values()))
-    )
-    cosines = (seen @ theirs.T).max(axis=1)
-    return [event for event, cosine in zip(kept, cosines, strict=True) if cosine > _LIKE_THE_PERSON_COSINE]
 
 
 def erase_face(store: Store, models: Models, caller: Caller, person_id: str, face_id: str) -> Erasure:
@@ -97,3 +79,20 @@ def free_id(
     if erased and not dry_run:
         erased_ids.remove(connection, cipher, caller.gallery.row_id, person_id)
     return bool(erased)
+
+
+def _snapshots_like(connection: Connection, cipher: Cipher, gallery: int, person: int) -> list[str]:
+    """The events whose snapshots seem to show the person, whether or not the door knew them."""
+    own = faces.vectors_of_person(connection, cipher, person)
+    kept = {
+        event: one for event, one in snapshots.vectors(connection, cipher, gallery) if own and len(one) == len(own[0])
+    }
+    if not kept:
+        return []
+    row = galleries.get(connection, gallery)
+    check = check_for(row.pipeline) if row and row.pipeline else None
+    theirs, seen = (
+        unit_rows(check.centred(np.array(some)) if check else np.array(some)) for some in (own, list(kept.values()))
+    )
+    cosines, least = (seen @ theirs.T).max(axis=1), check.limits.same_person_cosine if check else _SAME_PERSON_COSINE
+    return [event for event, cosine in zip(kept, cosines, strict=True) if cosine > least]

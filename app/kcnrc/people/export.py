@@ -4,10 +4,9 @@ import base64
 
 from kcnrc.audit.trail import readable
 from kcnrc.auth.callers import Caller
-from kcnrc.people.erasure import snapshots_like
 from kcnrc.people.records import described, existing
 from kcnrc.schemas.events import ExportedFace, PersonExport
-from kcnrc.store import door_samples, events, faces, liveness_scores, snapshots
+from kcnrc.store import door_samples, events, faces, liveness_scores
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import Selection
 
@@ -26,9 +25,6 @@ def export_person(store: Store, caller: Caller, person_id: str) -> PersonExport:
             for face in faces.of_people(connection, [person.row_id])
         ]
         theirs = events.oldest_first(connection, Selection(people=[person.row_id]), None)
-        pictured = snapshots.kept_of(
-            connection, snapshots_like(connection, store.cipher, caller.gallery.row_id, person.row_id)
-        )
         return PersonExport(
             gallery=caller.gallery.id,
             pipeline=caller.gallery.pipeline,
@@ -39,8 +35,5 @@ def export_person(store: Store, caller: Caller, person_id: str) -> PersonExport:
                 one.tolist() for one in door_samples.vectors_of_person(connection, store.cipher, person.row_id)
             ],
             liveness_scores=liveness_scores.of_person(connection, store.cipher, person.row_id),
-            snapshots={
-                event: base64.b64encode(snapshots.jpeg(connection, store.cipher, event)).decode() for event in pictured
-            },
             events=readable(connection, store.cipher, theirs),
         )

@@ -22,10 +22,10 @@ def updates_in(fields: PersonFields) -> Updates:
 
 def changed_by_hand(person: PersonRow, updates: Updates, key: KeyRow) -> PersonRow:
     """The person with these updates, if the key may make them."""
-    after = _checked(person, replace(undamaged(person), **updates))
-    for field in _needing_admin(person, after, key):
-        raise Forbidden("role_required", _only_an_admin(field))
-    return holding(person, after, updates)
+    after = replace(undamaged(person), **updates)
+    if forbidden := _needing_admin(person, after, key):
+        raise Forbidden("role_required", _only_an_admin(forbidden[0]))
+    return holding(person, _checked(person, after), updates)
 
 
 def changed_by_file(person: PersonRow, updates: Updates, key: KeyRow) -> tuple[PersonRow, list[Objection]]:
@@ -124,7 +124,7 @@ def _within_holds(wanted: PersonRow, updates: Updates) -> tuple[PersonRow, list[
     if held.suspended and not has_left:
         conflicts.append("active: they were suspended by hand, and stay suspended.")
     if withheld := [repr(group) for group in wanted.groups if group not in groups]:
-        conflicts.append(f"groups: {', '.join(withheld)} was removed by hand, and stays removed.")
+        conflicts.append(f"groups: a change made by hand keeps them out of {', '.join(withheld)}.")
     for name in ("valid_from", "valid_until"):
         if (moment := getattr(after, name)) != getattr(wanted, name):
             conflicts.append(f"{name}: {moment:%Y-%m-%d %H:%M} UTC was set by hand, and stays.")

@@ -111,7 +111,6 @@ class PersonExport(BaseModel):
     faces: list[ExportedFace]
     door_vectors: list[list[float]] = Field(default=[], description="What doors keep of them to set thresholds.")
     liveness_scores: list[float] = Field(default=[], description="Their usual one at each door that keeps it.")
-    snapshots: dict[str, str] = Field(default={}, description="Those that seem to show them, as base64 by event.")
     events: list[Event]
 
 

@@ -1,6 +1,7 @@
 """What a restore keeps of the data that it replaces. It never gives back what was taken away since the backup.
 
 A table whose rows can be deleted, or whose columns grant access, needs a `Rule`, and its events a case in `told_by`.
+Events, their private changes, schedules and erased ids need none: `carrying` copies them whole.
 """
 
 from collections.abc import Callable, Iterator, Mapping
