@@ -1,5 +1,6 @@
 import sqlite3
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from urllib.parse import quote
@@ -245,3 +246,15 @@ def test_a_damaged_person_is_denied_blocks_nothing_and_can_be_erased(tmp_path):
             assert api.delete(f"/v1/people/{person['id']}").json()["faces"] == 1
         api.enroll("p1", face(1))
         assert [api.who(face(number)) for number in range(3)] == ["p0", "p1", "unknown"]
+
+
+def test_one_face_sent_under_several_ids_at_once_gets_one(vectors):
+    for person in range(20):
+        vectors.enroll(f"earlier{person}", face(person))
+    for person in range(20, 30):
+        with ThreadPoolExecutor(6) as pool:
+            sent = [
+                pool.submit(vectors.send_faces, "/v1/enroll", [face(person, photo)], person_id=f"{person}-{photo}")
+                for photo in range(6)
+            ]
+        assert sorted(one.result().status_code for one in sent) == [201] + [409] * 5

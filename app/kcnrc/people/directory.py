@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 
 from kcnrc.errors import InvalidInput
 from kcnrc.people.records import described
+from kcnrc.plumbing.cpu import activity
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.people import Group, PeopleQuery, Person
 from kcnrc.schemas.spelling import folded
@@ -137,8 +138,9 @@ class Directory:
             changed = None if index.sequence is None else events.people_changed(connection, gallery.id, index.sequence)
             if changed is None or len(changed) > _MOST_CHANGES:
                 index.texts, index.standings, index.sequence = {}, {}, None
-                for person in people.walk(connection, cipher, gallery.row_id):
-                    index.put(person)
+                with activity.in_background():
+                    for person in people.walk(connection, cipher, gallery.row_id):
+                        index.put(person)
             elif changed:
                 rows = people.by_row_ids(connection, cipher, changed)
                 for row_id in sorted(changed):

@@ -8,19 +8,18 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kcnrc.auth.callers import Caller, confirm
-from kcnrc.calibration.policy import TOO_CLOSE, lookalike_threshold
-from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
+from kcnrc.calibration.snapshot import recipe_of, settings_of
 from kcnrc.errors import Conflict, Forbidden, InvalidInput
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
-from kcnrc.gallery.probes import Upload, check_length, read_for_enrolment
+from kcnrc.gallery.probes import Upload, read_for_enrolment
 from kcnrc.people import erasure, history
 from kcnrc.people.fields import as_imported, changed_by_file, changed_by_hand, updates_in
+from kcnrc.people.lookalikes import Search
 from kcnrc.people.mismatch import same_person
 from kcnrc.people.rosters import check_not_anothers
 from kcnrc.plumbing.arrays import Floats
-from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.schemas.people import EnrolFields, EnrolledFace, Enrolment, Rejection
 from kcnrc.schemas.reasons import ADVICE
 from kcnrc.store import faces, galleries, people
@@ -92,10 +91,12 @@ class Enroller:
 
     def _enrol(self, caller: Caller, upload: Upload, fields: EnrolFields) -> Enrolment:
         with self.store.database.read() as connection:
-            _, had = self._person_and_faces(connection, caller.gallery, fields.person_id)
+            known, had = self._person_and_faces(connection, caller.gallery, fields.person_id)
         photos, features = self._read(caller, upload, skip=set(had)), self.features.name(caller.gallery)
         live = self.models.live(caller.gallery)
-        live.ready(caller.gallery, exact_if_small=False)
+        vectors, wanted = {digest: face.vector for digest, face in photos.usable.items()}, not fields.allow_lookalike
+        snapshot = live.ready(caller.gallery, exact_if_small=False)
+        search = Search.of(snapshot, caller.gallery, known.row_id if known else 0, vectors, wanted=wanted)
         with self.store.database.write() as connection:
             confirm(connection, caller.key)
             gallery = galleries.latest(connection, caller.gallery)
@@ -115,7 +116,9 @@ class Enroller:
             for digest in has.keys() & photos.usable.keys():  # Another request stored it meanwhile.
                 del photos.usable[digest]
             if photos.usable:
-                self._check(connection, gallery, live.current(gallery), person, photos, fields)
+                if not search.still_holds(connection, self.store.cipher, gallery, person.row_id):
+                    search = Search.of(live.current(gallery), gallery, person.row_id, vectors, wanted=wanted)
+                self._check(connection, gallery, search, person, photos, fields)
                 if not photos.usable and has.keys().isdisjoint(photos.digests):
                     raise Conflict("mismatch", f"image: {_MISMATCH}")
             if fields.source:
@@ -203,25 +206,23 @@ class Enroller:
         self,
         connection: Connection,
         gallery: GalleryRow,
-        snapshot: Snapshot,
+        search: Search,
         person: PersonRow,
         photos: _Photos,
         fields: EnrolFields,
     ) -> None:
-        """Rejects other people's faces, and refuses a look-alike. In the write, so that no face gets two ids."""
-        digests, vectors = list(photos.usable), [face.vector for face in photos.usable.values()]
-        if snapshot.matcher:
-            check_length(vectors[0], len(snapshot.matcher.space.centre))
-        elif snapshot.size.faces:
+        """Rejects other people's faces, and refuses a look-alike."""
+        if search.snapshot.size.faces and not search.snapshot.matcher:
             raise GalleryChanged
+        digests = list(photos.usable)
         if not fields.allow_mismatch:
-            belongs = self.belonging_to(connection, gallery, person, vectors)
+            belongs = self.belonging_to(connection, gallery, person, [face.vector for face in photos.usable.values()])
             for digest in compress(digests, (not one for one in belongs)):
                 photos.reject_mismatch(digest)
-            vectors = list(compress(vectors, belongs)) or vectors  # With none left, `lookalike` says whose face it is.
-        if not fields.allow_lookalike and (other := _lookalike(snapshot, settings_of(gallery), person, vectors)):
-            matches = people.by_row_ids(connection, self.store.cipher, [other])[other].id
-            raise Conflict("lookalike", _LOOKALIKE, matches=matches)
+        for digest in photos.usable or digests:  # With none left, `lookalike` says whose face it is.
+            if other := search.lookalikes.get(digest):
+                matches = people.by_row_ids(connection, self.store.cipher, [other])[other].id
+                raise Conflict("lookalike", _LOOKALIKE, matches=matches)
 
 
 def _with_fields(before: PersonRow, fields: EnrolFields, caller: Caller) -> PersonRow:
@@ -235,14 +236,3 @@ def _with_fields(before: PersonRow, fields: EnrolFields, caller: Caller) -> Pers
     if fields.source and not before.row_id:
         return replace(after, source=fields.source, listed=True)
     return as_imported(before, after, fields.source)
-
-
-def _lookalike(snapshot: Snapshot, settings: GallerySettings, person: PersonRow, vectors: list[Floats]) -> int | None:
-    """Someone else whom one of the faces would match, or be too close to."""
-    threshold = lookalike_threshold(snapshot.evidence(), settings)
-    if snapshot.matcher and threshold:
-        for ranking in map(snapshot.matcher.ranking, vectors):
-            least = max(threshold, ranking.pop(person.row_id, 0.0) - TOO_CLOSE)
-            if rivals := [other for other, score in ranking.items() if score > least]:
-                return rivals[0]
-    return None
