@@ -1,8 +1,6 @@
 """Reading events."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from sqlalchemy import Connection
 
@@ -14,11 +12,10 @@ from kcnrc.schemas.events import Event, EventFilter
 from kcnrc.store import events, galleries, people, private_changes, snapshots
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.encrypted import Store
-from kcnrc.store.events import EventRow, Selection
+from kcnrc.store.events import EventFields, EventRow, Selection
 from kcnrc.store.keys import KeyRow
 
 BATCH = 1000
-_PEOPLE = ("person", "other_person")
 
 
 class Trail:
@@ -43,13 +40,13 @@ class Trail:
             items, total = readable(connection, self._cipher, rows[:limit]), events.count(connection, self._selection)
         return Page(items=items, total=total, next=str(items[-1].sequence) if len(rows) > limit else None)
 
-    def after(self, sequence: int) -> tuple[list[Event], int]:
+    def after(self, sequence: int, most: int = BATCH) -> tuple[list[EventFields], int]:
         """The next batch, oldest first, and where the one after it begins. Raises once the key is revoked."""
         with self._database.snapshot() as connection:
             confirm(connection, self._key)
-            rows = events.oldest_first(connection, self._selection, BATCH, sequence)
-            found = readable(connection, self._cipher, rows)
-            return found, found[-1].sequence if len(found) == BATCH else events.newest_sequence(connection)
+            rows = events.oldest_first(connection, self._selection, most, sequence)
+            found = _completed(connection, self._cipher, rows, with_names=True)
+            return found, found[-1]["sequence"] if len(found) == most else events.newest_sequence(connection)
 
     def newest_sequence(self) -> int:
         with self._database.read() as connection:
@@ -67,22 +64,28 @@ def read_snapshot(store: Store, event_log: EventLog, key: KeyRow, event_id: str)
         return snapshots.jpeg(connection, store.cipher, event_id)
 
 
-def readable(connection: Connection, cipher: Cipher, rows: Sequence[Any], *, with_names: bool = True) -> list[Event]:
+def readable(
+    connection: Connection, cipher: Cipher, rows: list[EventFields], *, with_names: bool = True
+) -> list[Event]:
+    return [Event(**fields) for fields in _completed(connection, cipher, rows, with_names=with_names)]
+
+
+def _completed(
+    connection: Connection, cipher: Cipher, rows: list[EventFields], *, with_names: bool
+) -> list[EventFields]:
     """Adds what is kept apart from events, and erased with people."""
-    known = people.by_row_ids(connection, cipher, {row[name] for row in rows for name in _PEOPLE if row[name]})
+    known = people.by_row_ids(
+        connection, cipher, {row["person"] for row in rows} | {row["other_person"] for row in rows}
+    )
+    names = {row_id: (one.id, one.name if with_names else None) for row_id, one in known.items()}
     changing = [row["id"] for row in rows if with_names and row["type"].startswith("person.")]
     private = private_changes.of_events(connection, cipher, changing) if changing else {}
     refused = [row["id"] for row in rows if row["door"] and row["decision"] not in (None, "match")]
     pictured = snapshots.kept_of(connection, refused) if refused else set()
-
-    def event(row: Any) -> Event:
-        fields = dict(row, sequence=row["key"], person_ref=row["person"], has_snapshot=row["id"] in pictured)
-        for name in _PEOPLE:
-            person = known.get(row[name])
-            fields[f"{name}_id"] = person and person.id
-            fields[f"{name}_name"] = person.name if person and with_names else None
+    for row in rows:
+        row["sequence"], row["person_ref"], row["has_snapshot"] = row["key"], row["person"], row["id"] in pictured
+        row["person_id"], row["person_name"] = names.get(row["person"], (None, None))
+        row["other_person_id"], row["other_person_name"] = names.get(row["other_person"], (None, None))
         if row["id"] in private:
-            fields["detail"] = row["detail"] | {"changes": row["detail"]["changes"] | private[row["id"]]}
-        return Event(**fields)
-
-    return list(map(event, rows))
+            row["detail"]["changes"] |= private[row["id"]]
+    return rows

@@ -36,7 +36,7 @@ class Activity:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._running = 0
+        self._running = self._in_background = 0
         self._calm_from = 0.0
 
     @contextmanager
@@ -55,12 +55,17 @@ class Activity:
     @contextmanager
     def in_background(self) -> Iterator[None]:
         """Makes long work in Python hand the interpreter to a waiting request almost at once."""
-        sys.setswitchinterval(_PROMPT_SWITCH_S)
+        with self._lock:
+            self._in_background += 1
+            sys.setswitchinterval(_PROMPT_SWITCH_S)
         try:
             with self.working():
                 yield
         finally:
-            sys.setswitchinterval(_USUAL_SWITCH_S)
+            with self._lock:
+                self._in_background -= 1
+                if not self._in_background:
+                    sys.setswitchinterval(_USUAL_SWITCH_S)
 
 
 activity = Activity()  # One for the process, as the cores are.

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, Select, delete, exists, func, insert, select
+from sqlalchemy import Connection, Select, delete, exists, func, insert, select
 
 from kcnrc.store.tables import DEFAULT_GALLERY, events, galleries, keys, now
 
+EventFields = dict[str, Any]  # By column.
 _INSERT = insert(events)
 # An id is used again when a gallery is made anew. `default` is only ever emptied.
 _OF_A_NAMESAKE = exists().where(
@@ -74,14 +75,20 @@ class Selection:
         )
 
 
-def newest_first(connection: Connection, chosen: Selection, most: int, before: int = 0) -> Sequence[RowMapping]:
+def newest_first(connection: Connection, chosen: Selection, most: int, before: int = 0) -> list[EventFields]:
     statement = chosen.narrow(_WITH_KEY_NAMES).order_by(events.c.key.desc()).limit(most)
-    return connection.execute(statement.where(events.c.key < before) if before else statement).mappings().all()
+    return _read(connection, statement.where(events.c.key < before) if before else statement)
 
 
-def oldest_first(connection: Connection, chosen: Selection, most: int | None, after: int = 0) -> Sequence[RowMapping]:
-    statement = chosen.narrow(_WITH_KEY_NAMES).where(events.c.key > after).order_by(events.c.key).limit(most)
-    return connection.execute(statement).mappings().all()
+def oldest_first(connection: Connection, chosen: Selection, most: int | None, after: int = 0) -> list[EventFields]:
+    return _read(
+        connection, chosen.narrow(_WITH_KEY_NAMES).where(events.c.key > after).order_by(events.c.key).limit(most)
+    )
+
+
+def _read(connection: Connection, statement: Select[*tuple[Any, ...]]) -> list[EventFields]:
+    names = [str(column.name) for column in statement.selected_columns]
+    return [dict(zip(names, row, strict=True)) for row in connection.execute(statement).all()]
 
 
 def count(connection: Connection, chosen: Selection) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from operator import itemgetter
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -15,13 +16,16 @@ from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.audit.trail import BATCH, Trail, read_snapshot
 from kcnrc.errors import KcnrcError
+from kcnrc.plumbing.cpu import activity
 from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
 from kcnrc.schemas.common import Page, Slug
 from kcnrc.schemas.events import Event, EventExport, EventFilter, EventPaging
+from kcnrc.store.events import EventFields
 
 router = new_router("/v1/events", "events")
 Filter = Annotated[EventFilter, Query()]
 LastEventId = Annotated[int | None, Header(ge=0, lt=2**63)]
+_EXPORT_BATCH = 10_000
 _POLL_S = 0.25
 _POLLS_A_KEEP_ALIVE = 40
 
@@ -43,11 +47,12 @@ def export_events(
 
     @runs_in("admin")
     def batch_after(sequence: int) -> tuple[str, int | None]:
-        found, sequence = trail.after(sequence)
-        for event in found:
-            event.time = event.time.astimezone(zone)
-        text = csv_text(event.model_dump(mode="json").values() for event in found)
-        return text, sequence if len(found) == BATCH else None
+        with activity.in_background():
+            found, sequence = trail.after(sequence, _EXPORT_BATCH)
+            for event in found:
+                event["time"] = event["time"].astimezone(zone).isoformat().replace("+00:00", "Z")
+            text = csv_text(map(itemgetter(*Event.model_fields), found))
+        return text, sequence if len(found) == _EXPORT_BATCH else None
 
     async def rows() -> AsyncIterator[str]:
         yield BYTE_ORDER_MARK + csv_text([Event.model_fields])
@@ -79,7 +84,7 @@ def follow_events(
             while not request.app.state.is_stopping():
                 found, sequence = await runs_in("admin")(trail.after)(sequence)
                 if found or polls % _POLLS_A_KEEP_ALIVE == 0:
-                    yield "".join(f"id: {one.sequence}\ndata: {one.model_dump_json()}\n\n" for one in found) or ":\n\n"
+                    yield "".join(map(_message, found)) or ":\n\n"
                 polls += 1
                 await asyncio.sleep(0 if len(found) == BATCH else _POLL_S)
 
@@ -90,3 +95,7 @@ def follow_events(
 def get_snapshot(key: EventsKey, event_id: Slug, store: StoreDep, log: EventLogDep) -> Response:
     """The face of a refused attempt, if its door keeps those. Reading it is an event."""
     return Response(read_snapshot(store, log, key, event_id), media_type="image/jpeg")
+
+
+def _message(fields: EventFields) -> str:
+    return f"id: {fields['sequence']}\ndata: {Event(**fields).model_dump_json()}\n\n"
