@@ -34,6 +34,7 @@ accuracy: $(VENV)/.dev
 
 # FACE_SETS holds lfw, webcam, orl, ar and yaleb, each as <person>/<photo>.
 statistics: $(VENV)/.runtime
+	FACE_SETS=$(FACE_SETS) $(BIN)/python -m devtools.activation_ranges
 	FACE_SETS=$(FACE_SETS) $(BIN)/python -m devtools.damage_directions
 	$(BIN)/kcnrc statistics $(addprefix $(FACE_SETS)/,lfw webcam orl ar) --cropped $(FACE_SETS)/yaleb \
 		--out app/kcnrc/calibration/statistics.json

@@ -39,7 +39,7 @@ def measure(folder: Path) -> None:
     face, detector = pipeline.look(picture).face, pipeline.detector
     vector, views, frame, aligned = (
         face.vector(),
-        *(np.ones(s, "f") for s in ((4, 3, 128, 96), (1, 3, 256, 320), (1, 3, 112, 112))),
+        *(np.ones(s, np.uint8) for s in ((4, 128, 96, 3), (1, 256, 320, 3), (1, 112, 112, 3))),
     )
     log = os.open(folder / "floor", os.O_WRONLY | os.O_CREAT)
 

@@ -20,6 +20,11 @@ class WeightsCard(BaseModel):
     urls: tuple[str, ...] = ()
     licence: str = ""
 
+    @property
+    def activations(self) -> Path | None:
+        """The file of their ranges, which `make statistics` writes for the built-in weights."""
+        return next(BUILT_IN.glob(f"*.{self.sha256[:16]}.npz"), None)
+
     @classmethod
     def read(cls, path: Path) -> Self:
         try:

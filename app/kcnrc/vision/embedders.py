@@ -18,23 +18,22 @@ from kcnrc.vision.runtime import Network
 class NetworkEmbedder:
     def __init__(self, card: EmbedderCard, weights: Path) -> None:
         self._card = card
-        self._network = Network(weights, (1, 3, card.input_px, card.input_px))
+        shape = 1, 3, card.input_px, card.input_px
+        self._network = Network(
+            weights, shape, card.channels, mean=card.mean, std=card.std, activations=card.activations
+        )
         # A runtime that miscomputes gives every face much the same vector, which would open the door.
         rows, columns, channels = np.indices((card.input_px, card.input_px, 3))
         pattern = (rows * 2 + columns * (channels + 1)) % 256
-        for output in self._network.both_ways(self._as_input(pattern)):
+        tolerance = 0.5 if card.activations else 0.25  # Eight bits err by 0.38 on this pattern, and garbage by over 1.
+        for output in self._network.both_ways(pattern[None].astype(np.uint8)):
             found = output.ravel()[: len(card.check)]
-            if len(found) < len(card.check) or not norm(found - card.check) <= 0.25 * norm(card.check):
+            if len(found) < len(card.check) or not norm(found - card.check) <= tolerance * norm(card.check):
                 detail = f"{card.file} fails its model card's check on this machine: it gave {found.round(3)}."
                 raise Unavailable("weights_unusable", detail)
 
     def __call__(self, pixels: Pixels, face: Detection) -> Floats:
-        return self._network(self._as_input(aligned(pixels, face.landmarks, self._card.input_px)))[0].ravel()
-
-    def _as_input(self, aligned_face: Pixels) -> Floats:
-        planes = aligned_face.transpose(2, 0, 1)
-        planes = np.ascontiguousarray(planes if self._card.channels == "rgb" else planes[::-1], np.float32)
-        return (planes[None] - self._card.mean) / self._card.std
+        return self._network(aligned(pixels, face.landmarks, self._card.input_px)[None])[0].ravel()
 
 
 @dataclass(frozen=True)

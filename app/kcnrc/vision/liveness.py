@@ -57,7 +57,7 @@ class Surroundings:
 
 class LivenessNetworks:
     def __init__(self, weights: Sequence[Path]) -> None:
-        self._networks = [Network(path, (1, 3, _VIEW_PX, _VIEW_PX)) for path in weights]
+        self._networks = [Network(path, (1, 3, _VIEW_PX, _VIEW_PX), "bgr") for path in weights]
 
     def __call__(self, surroundings: Surroundings) -> float:
         """The mean log-odds that the face is live."""
@@ -65,7 +65,7 @@ class LivenessNetworks:
             return surroundings.score
         total = 0.0
         for network, view in zip(self._networks, surroundings.views, strict=True):
-            first_attack, live, second_attack = network(view.transpose(2, 0, 1)[None, ::-1])[0][0]
+            first_attack, live, second_attack = network(view[None])[0][0]
             total += live - np.logaddexp(first_attack, second_attack)
         surroundings.score = float(total / len(self._networks))
         return surroundings.score

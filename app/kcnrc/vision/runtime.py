@@ -1,19 +1,23 @@
 """Runs ONNX networks on the CPU with OpenVINO."""
 
+import os
+import platform
 import sys
 import threading
 from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import cv2
 import numpy as np
 
 from kcnrc.errors import Unavailable
 from kcnrc.plumbing import memory
-from kcnrc.plumbing.arrays import Floats
+from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.plumbing.cpu import activity, usable_cores
+from kcnrc.vision import eight_bit
 
 _WIDEST = 4  # Networks this small gain nothing from more threads.
 
@@ -23,6 +27,7 @@ def _openvino() -> Any:
     # OpenVINO imports its model converter if it can, and the converter sends telemetry.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino.passes
+    import openvino.preprocess
 
     return openvino
 
@@ -33,19 +38,33 @@ def _core() -> Any:
 
 
 class Network:
-    """One network, callable from any thread. Takes float32 (batch, channel, height, width).
+    """One network, callable from any thread. It takes RGB images as (image, height, width, channel).
 
     A lone request spreads over several cores, which is quickest. Side by side, each takes one, which wastes least.
     """
 
-    def __init__(self, path: Path, shape: Sequence[int], *, exact: bool = False) -> None:
-        """Unless `exact`, a CPU with bfloat16 computes in it."""
+    def __init__(
+        self,
+        path: Path,
+        shape: Sequence[int],
+        channels: Literal["rgb", "bgr"],
+        *,
+        mean: float = 0,
+        std: float = 1,
+        activations: Path | None = None,
+    ) -> None:
+        """`shape` is (image, channel, height, width). With `activations`, x86 does most of the work in eight bits."""
+        self._takes_bgr = channels == "bgr"
         # Arm's default is float16, whose range some embedders overflow.
-        bfloat16 = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        cores, precision = usable_cores(), "bf16" if bfloat16 else "f32"
+        cores, precision = usable_cores(), "bf16" if _has_bfloat16() else "f32"
         try:
+            model = read_model(path, shape)
+            if activations and platform.machine() == "x86_64":
+                eight_bit.quantise(model, eight_bit.Activations.of_each_layer(activations))
+            model = _taking_pixels(model, mean, std)
             # Models imported from one compiled form share its weights; each compiled apart would hold a copy.
-            compiled = _core().compile_model(_read(path, shape), "CPU", _config(precision, 1, 1)).export_model()
+            compiled = _core().compile_model(model, "CPU", _config(precision, 1, 1)).export_model()
+            del model
             memory.release()
             self._weights = _openvino().Tensor(np.frombuffer(compiled.getbuffer(), np.uint8), shared_memory=True)
             self._shared = wide = _core().import_model(self._weights, "CPU", _config(precision, cores, cores))
@@ -59,35 +78,53 @@ class Network:
         self._wide_in_use = threading.Lock()
         self._idle_requests: deque[Any] = deque()
 
-    def __call__(self, batch: Floats) -> list[Floats]:
+    def __call__(self, batch: Pixels) -> list[Floats]:
         with activity.working() as alone:
             if alone and self._wide_in_use.acquire(blocking=False):
                 try:
-                    return _infer(self._wide, batch)
+                    return self._infer(self._wide, batch)
                 finally:
                     self._wide_in_use.release()
             return self._on_one_core(batch)
 
-    def both_ways(self, batch: Floats) -> list[Floats]:
+    def both_ways(self, batch: Pixels) -> list[Floats]:
         """The first output, as computed alone and side by side."""
         with self._wide_in_use:
-            return [_infer(self._wide, batch)[0], self._on_one_core(batch)[0]]
+            return [self._infer(self._wide, batch)[0], self._on_one_core(batch)[0]]
 
-    def _on_one_core(self, batch: Floats) -> list[Floats]:
+    def _on_one_core(self, batch: Pixels) -> list[Floats]:
         try:
             request = self._idle_requests.pop()
         except IndexError:
             request = self._shared.create_infer_request()
-        outputs = _infer(request, batch)
+        outputs = self._infer(request, batch)
         self._idle_requests.append(request)
         return outputs
 
+    def _infer(self, request: Any, batch: Pixels) -> list[Floats]:
+        if self._takes_bgr:
+            batch = cv2.cvtColor(batch.reshape(-1, *batch.shape[2:]), cv2.COLOR_RGB2BGR).reshape(batch.shape)
+        return list(request.infer(np.ascontiguousarray(batch, np.uint8), share_inputs=True).to_tuple())
 
-def _infer(request: Any, batch: Floats) -> list[Floats]:
-    return list(request.infer(np.ascontiguousarray(batch, np.float32), share_inputs=True).to_tuple())
+
+def _taking_pixels(model: Any, mean: float, std: float) -> Any:
+    """Converting inside the network spares a copy in floats."""
+    openvino = _openvino()
+    steps = openvino.preprocess.PrePostProcessor(model)
+    steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
+    steps.input().model().set_layout(openvino.Layout("NCHW"))
+    if (mean, std) != (0, 1):
+        steps.input().preprocess().convert_element_type(openvino.Type.f32).mean(mean).scale(std)
+    return steps.build()
 
 
-def _read(path: Path, shape: Sequence[int]) -> Any:
+def _has_bfloat16() -> bool:
+    """OpenVINO also reports it where oneDNN is held to older instructions, and then fails."""
+    is_held = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper() != "ALL"
+    return not is_held and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def read_model(path: Path, shape: Sequence[int]) -> Any:
     model = _core().read_model(path)
     # SFace's file lists its weights as inputs that nothing reads.
     inputs = [node for node in model.get_parameters() if node.output(0).get_target_inputs()]

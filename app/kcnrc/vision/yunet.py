@@ -35,8 +35,8 @@ class YuNet:
     """Every input has one of two fixed shapes, which runs twice as fast and keeps memory flat."""
 
     def __init__(self, weights: Path) -> None:
-        self._search = Network(weights, (1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH), exact=True)
-        self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), exact=True)
+        self._search = Network(weights, (1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH), "bgr")
+        self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), "bgr")
 
     def scans(self, size: tuple[int, int]) -> list[Scan]:
         whole = min(1.0, _CANVAS_WIDTH / size[0], _CANVAS_HEIGHT / size[1])
@@ -105,7 +105,7 @@ def _grid(height: int, width: int) -> Floats:
 def _anchors(network: Network, images: Pixels) -> list[Floats]:
     """For each image, rows of confidence, centre, size and ten landmark coordinates."""
     count, height, width, _ = images.shape
-    outputs = network(images.transpose(0, 3, 1, 2)[:, ::-1])  # Four kinds of output, each for three strides.
+    outputs = network(images)  # Four kinds of output, each for three strides.
     is_face, is_object, boxes, points = (
         np.concatenate([part.reshape(count, -1, size) for part in outputs[first : first + 3]], axis=1)
         for first, size in ((0, 1), (3, 1), (6, 4), (9, 10))
