@@ -24,8 +24,27 @@ for photos in packaged_orl().values():
 
 
 @pytest.mark.parametrize("instructions", ["ALL", "AVX2"])
-def test_vectors_stay_close_to_those_in_floats_also_where_products_can_saturate(weights, instructions):
+def test_vectors_stay_close_to_those_in_floats(weights, instructions):
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}
     errors = subprocess.check_output([sys.executable, "-c", COMPARE, weights], env=environment).split()
     assert len(errors) > 10
     assert max(map(float, errors)) < 0.1
+
+
+SATURATE = """
+import numpy as np
+from kcnrc.vision import eight_bit, runtime
+
+openvino = runtime._openvino()
+ops, full = openvino.opset13, np.ones((1, 64, 8, 8), "f")
+inputs = ops.parameter(full.shape, np.float32)
+layer = ops.convolution(ops.relu(inputs), ops.constant(np.ones((64, 64, 1, 1), "f")), [1, 1], [0, 0], [0, 0], [1, 1])
+model = openvino.Model([ops.relu(layer)], [inputs])
+eight_bit.quantise(model, [eight_bit.Activations(np.zeros(64), np.ones(64), np.zeros(64))])
+print(runtime._core().compile_model(model, "CPU", runtime._config("f32", 1, 1))(full)[0].min())
+"""
+
+
+def test_the_largest_products_do_not_saturate_without_vnni():
+    total = subprocess.check_output([sys.executable, "-c", SATURATE], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    assert float(total) == pytest.approx(64, rel=0.01)

@@ -15,7 +15,7 @@ _LEVELS = 256
 
 @dataclass(frozen=True)
 class Activations:
-    """What one layer's input channels held for sample faces."""
+    """The range and the mean of each of a layer's input channels."""
 
     low: Floats
     high: Floats
@@ -52,8 +52,8 @@ def quantise(model: Any, activations: list[Activations]) -> None:
 
     for layer, seen in zip(dense_layers(model), activations, strict=True):
         inputs, stored = channels_of(layer), layer.input_value(1).get_node().get_data()
-        step = np.maximum(seen.high - seen.low, np.median(seen.high - seen.low) / 2) / (_LEVELS - 1)
-        limits = (constant(one, 1, -1, 1, 1) for one in (seen.low, seen.low + (_LEVELS - 1) * step))
+        step = (seen.high - seen.low) / (_LEVELS - 1)
+        limits = (constant(one, 1, -1, 1, 1) for one in (seen.low, seen.high))
         levels = ops.fake_quantize(inputs, *limits, constant(0), constant(_LEVELS - 1), _LEVELS)
 
         weights = stored.reshape(len(stored), len(step), -1)
