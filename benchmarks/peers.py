@@ -25,6 +25,13 @@ options.add_session_config_entry("session.disable_quant_qdq", "1")
 options.optimized_model_filepath, options.log_severity_level = sys.argv[2], 3
 ort.InferenceSession(model.SerializeToString(), options)
 """
+_AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
+    "OPENCV_IPP": "avx2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_ENABLE_CPU_FEATURES": "X86_V3",
+}
 _QUIET = {
     "ORT_DISABLE_TELEMETRY": "1",
     "DEEPFACE_HOME": str(DEEPFACE),
@@ -33,13 +40,18 @@ _QUIET = {
 }
 
 
-def on_cores(cores: int) -> list[str]:
-    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
+def on_cores(cores: int, *, avx2: bool = False) -> list[str]:
+    """What goes before a command to give it that many cores, and with `avx2` no newer instructions."""
+    held = ["env", *(f"{name}={value}" for name, value in _AVX2_ONLY.items())] if avx2 else []
+    return [*held, "taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
 
 
-def recipe_milliseconds(paths: list[Path], *, cores: int, processes: int = 1) -> list[dict]:
+def recipe_milliseconds(
+    paths: list[Path], *, cores: int, processes: int = 1, avx2: bool = False, with_liveness: bool = False
+) -> list[dict]:
     """Each process's median and mean time from bytes to vector."""
-    command = [*on_cores(cores), sys.executable, "-m", "benchmarks.peers", str(cores // processes), *map(str, paths)]
+    command = [*on_cores(cores, avx2=avx2), sys.executable, "-m", "benchmarks.peers"]
+    command += [str(cores // processes), str(with_liveness), *map(str, paths)]
     running = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(processes)]
     return [json.loads(process.communicate()[0]) for process in running]
 
@@ -80,8 +92,8 @@ if __name__ == "__main__":
 
     cv2.setNumThreads(int(sys.argv[1]))
     times = []
-    for photo in [Path(name).read_bytes() for name in sys.argv[2:4] + sys.argv[2:]]:
+    for photo in [Path(name).read_bytes() for name in sys.argv[3:5] + sys.argv[3:]]:
         started = time.perf_counter()
-        embed(photo)
+        embed(photo, with_liveness=sys.argv[2] == "True")
         times.append((time.perf_counter() - started) * 1e3)
     print(json.dumps({"median": np.median(times[2:]), "mean": np.mean(times[2:])}))

@@ -2,7 +2,6 @@
 
 import io
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,9 @@ from PIL import Image
 from benchmarks import peers
 from benchmarks.load import prepared, send
 from devtools.faces import FACE_SETS, WEIGHTS, people_of
-from devtools.server import Server, memory_mb
+from devtools.server import ADMIN_KEY, Server, checked, memory_mb
 
+_ROUNDS = 3
 DEEPFACE_FIELDS = {"model_name": "SFace", "detector_backend": "yunet", "enforce_detection": ""}
 
 
@@ -27,47 +27,69 @@ def enlarged(path: Path, size: tuple[int, int], folder: Path) -> Path:
     return target
 
 
-def ours(route: str, path: Path, **fields) -> tuple:
-    return prepared(route, files={"image": path.read_bytes()}, data=fields)
+def ours(route: str, path: Path, key: str = ADMIN_KEY, **fields) -> tuple:
+    return prepared(route, key=key, files={"image": path.read_bytes()}, data=fields)
 
 
 def theirs(route: str, path: Path, **fields) -> tuple:
     return prepared(route, files={"img": ("photo.jpg", path.read_bytes())}, data=DEEPFACE_FIELDS | fields)
 
 
+def door_key(server: Server, liveness: str) -> str:
+    issued = checked(server.api.post("/v1/keys", json={"name": liveness, "role": "door"}))
+    checked(server.api.patch(f"/v1/doors/{issued['door']}", json={"liveness": liveness}))
+    return issued["key"]
+
+
+def side_by_side(name: str, server: Server, key: str, photos: list[Path], **recipe) -> float:
+    """The two take turns, so that a change in the machine's speed meets both. Returns our median."""
+    requests, rounds = [ours("/v1/identify", photo, key) for photo in photos], []
+    send(server.port, requests)
+    for _ in range(_ROUNDS):
+        rounds.append(
+            (send(server.port, requests * 2).median, peers.recipe_milliseconds(photos, **recipe)[0]["median"])
+        )
+    mine, theirs = np.median(rounds, axis=0)
+    print(f"{name}: {mine:.1f} ms; OpenCV's recipe {theirs:.1f} ms ({theirs / mine:.2f}x)", flush=True)
+    return mine
+
+
 def compare(folder: Path) -> None:
     webcam = people_of(FACE_SETS / "webcam")
     staff = [photos[0] for photos in [*webcam.values(), *people_of(FACE_SETS / "lfw").values()]][:1000]
     frames = [photo for photos in webcam.values() for photo in photos[1:5]]  # Matches, each committed to disk.
-    inputs = {"640x480": frames * 3}
-    for name, size in (("1080p", (1920, 1080)), ("12 megapixels", (4000, 3000))):
-        inputs[name] = [enlarged(photo, size, folder) for photo in frames[:32:4]]
+    large = {
+        name: [enlarged(photo, size, folder) for photo in frames[:32:4]]
+        for name, size in (("1080p", (1920, 1080)), ("12 megapixels", (4000, 3000)))
+    }
 
-    medians = {}
-    for cores in (2, 1):
-        with Server(folder, prefix=peers.on_cores(cores), models_dir=WEIGHTS) as server:
-            if cores == 2:
-                requests = [ours("/v1/enroll", photo, person_id=photo.parent.name) for photo in staff]
-                enrolling = send(server.port, requests, clients=4, least_success=0.98)
-                server.api.post("/v1/model/reload")
-                busy = send(server.port, [ours("/v1/identify", photo) for photo in frames] * 20, clients=8)
-            for name, photos in inputs.items():
-                requests = [ours("/v1/identify", photo) for photo in photos]
-                mine = medians[name, cores] = send(server.port, requests * 3).median
-                recipe = peers.recipe_milliseconds(photos, cores=cores)[0]["median"]
-                print(f"{name}, {cores} core(s): {mine:.1f} ms; OpenCV's recipe {recipe:.1f} ms ({recipe / mine:.1f}x)")
-    with (
-        Server(folder, prefix=["taskset", "-c", "0"], models_dir=WEIGHTS) as first,
-        Server(folder, prefix=["taskset", "-c", "1"], models_dir=WEIGHTS) as second,
-        ThreadPoolExecutor(2) as pool,
-    ):
-        requests = [ours("/v1/identify", photo) for photo in frames] * 10
-        replicas = sum(pool.map(lambda server: send(server.port, requests, clients=4).rate, (first, second)))
-    recipes = sum(1e3 / one["mean"] for one in peers.recipe_milliseconds(frames * 3, cores=2, processes=2))
-    print(f"8 clients: {busy.rate:.0f}/s; two processes of the recipe {recipes:.0f}/s ({busy.rate / recipes:.1f}x)")
-    print(f"8 clients, a replica on each core: {replicas:.0f}/s ({replicas / recipes:.1f}x)")
-    print(f"8 clients: median {busy.median:.0f} ms, 99th percentile {busy.p99:.0f} ms ({busy.p99 / busy.median:.1f}x)")
-    print(f"Bulk enrolment, 4 clients: {enrolling.rate:.0f}/s", flush=True)
+    with Server(folder, prefix=peers.on_cores(2), models_dir=WEIGHTS) as server:
+        requests = [ours("/v1/enroll", photo, person_id=photo.parent.name) for photo in staff]
+        enrolling = send(server.port, requests, clients=4, least_success=0.98)
+        print(f"Bulk enrolment, 4 clients: {enrolling.rate:.0f}/s")
+        server.api.post("/v1/model/reload")
+        plain, live = (door_key(server, liveness) for liveness in ("off", "enforce"))
+        alone = side_by_side("Two cores", server, plain, frames, cores=2)
+        requests, rounds = [ours("/v1/identify", photo, plain) for photo in frames] * 10, []
+        for _ in range(_ROUNDS):
+            busy, recipes = (
+                send(server.port, requests, clients=8),
+                peers.recipe_milliseconds(frames, cores=2, processes=2),
+            )
+            rounds.append((busy.rate, sum(1e3 / one["mean"] for one in recipes), busy.p99 / busy.median))
+        busy_rate, recipe_rate, tail = np.median(rounds, axis=0)
+        print(f"8 clients: {busy_rate:.0f}/s; two processes of the recipe {recipe_rate:.0f}/s", end=" ")
+        print(f"({busy_rate / recipe_rate:.2f}x); 99th percentile {tail:.1f}x the median")
+        print(f"Memory on two cores: {memory_mb(server.process.pid):.0f} MB")
+    with Server(folder, prefix=peers.on_cores(1), models_dir=WEIGHTS) as server:
+        side_by_side("One core", server, plain, frames, cores=1)
+        side_by_side("One core, with liveness", server, live, frames, cores=1, with_liveness=True)
+        side_by_side("One core, a look-up", server, ADMIN_KEY, frames, cores=1, with_liveness=True)
+        print(f"Memory on one core: {memory_mb(server.process.pid):.0f} MB")
+        for name, photos in large.items():
+            side_by_side(f"One core, {name}", server, plain, photos, cores=1)
+    with Server(folder, prefix=peers.on_cores(1, avx2=True), models_dir=WEIGHTS) as server:
+        side_by_side("One core, AVX2", server, plain, frames, cores=1, avx2=True)
 
     searches = [theirs("/search", photo) for photo in frames]
     with peers.deepface(folder / "deepface.db", workers=2) as port:
@@ -77,10 +99,10 @@ def compare(folder: Path) -> None:
         rate = send(port, registrations[1:], clients=4, least_success=0.98).rate
         print(f"DeepFace, bulk enrolment: {rate:.1f}/s ({enrolling.rate / rate:.1f}x)")
         rate = send(port, searches * 2, clients=8).rate
-        print(f"DeepFace, 8 clients: {rate:.1f}/s ({busy.rate / rate:.1f}x)")
+        print(f"DeepFace, 8 clients: {rate:.1f}/s ({busy_rate / rate:.1f}x)")
     with peers.deepface(folder / "deepface.db", workers=1) as port:
         median = send(port, searches).median
-        print(f"DeepFace, one client: {median:.0f} ms ({median / medians['640x480', 2]:.1f}x)")
+        print(f"DeepFace, one client: {median:.0f} ms ({median / alone:.1f}x)")
 
 
 def varied_sizes(count: int) -> list[tuple]:
