@@ -1,5 +1,6 @@
 """What a gallery's model is, and what its threshold rests on."""
 
+from dataclasses import replace
 from typing import Any
 
 from kcnrc.auth.callers import Caller
@@ -9,7 +10,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import retrying
 from kcnrc.gallery.models import Models
 from kcnrc.matching.pairs import closest_pairs
-from kcnrc.schemas.galleries import ClosePair, ClosestPairs, ModelInfo
+from kcnrc.schemas.galleries import BudgetForecast, ClosePair, ClosestPairs, ModelInfo
 from kcnrc.store import people
 from kcnrc.store.database import Database
 from kcnrc.store.encrypted import Store
@@ -60,6 +61,16 @@ def describe(features: Features, models: Models, row: GalleryRow, snapshot: Snap
         notice=features.notice(row),
         **thresholds(row, snapshot, look_ups),
     )
+
+
+def forecast(
+    row: GalleryRow, snapshot: Snapshot, rate: float, look_ups: DoorModel, doors: dict[str, DoorModel]
+) -> BudgetForecast:
+    """The thresholds under that budget, with none set by hand."""
+    row = replace(row, settings=row.settings | {"false_accept_rate": rate, "threshold": None})
+    own = thresholds(row, snapshot, look_ups)
+    at_doors = {door_id: thresholds(row, snapshot, door)["threshold"] for door_id, door in doors.items()}
+    return BudgetForecast(threshold=own["threshold"], doors=at_doors, threshold_basis=own["threshold_basis"])
 
 
 def thresholds(row: GalleryRow, snapshot: Snapshot, door: DoorModel) -> dict[str, Any]:

@@ -26,7 +26,8 @@ def histograms(store: Store, gallery: GalleryRow) -> ScoreHistograms:
         recipe = recipe_of(gallery).for_size(len(rows))
         found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners)[2]
     genuine, strangers = (np.histogram(scores.clip(0, 1), _EDGES)[0].tolist() for scores in found)
-    return ScoreHistograms(edges=_EDGES.round(3).tolist(), genuine=genuine, strangers=strangers)
+    scores = sorted(round(float(score), 5) for score in found[0])
+    return ScoreHistograms(edges=_EDGES.round(3).tolist(), genuine=genuine, genuine_scores=scores, strangers=strangers)
 
 
 def _genuine_scores(recipe: Recipe, sample: faces.Vectors) -> Floats:

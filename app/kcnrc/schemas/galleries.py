@@ -73,6 +73,12 @@ class ModelInfo(BaseModel):
     notice: str | None
 
 
+class BudgetForecast(BaseModel):
+    threshold: float | None = Field(description="For look-ups. Null if none can be justified, so that nobody matches.")
+    doors: dict[str, float | None] = Field(description="The threshold of each door of the gallery.")
+    threshold_basis: ThresholdBasis
+
+
 class StrangerSamples(BaseModel):
     added: int
     total: int
@@ -91,4 +97,5 @@ class ClosestPairs(BaseModel):
 class ScoreHistograms(BaseModel):
     edges: list[float]
     genuine: list[int] = Field(description="One face of each person with several, against their others.")
+    genuine_scores: list[float] = Field(description="The scores that `genuine` counts, lowest first.")
     strangers: list[int] = Field(description="Enrolled people, held out and scored as strangers; from five people on.")

@@ -1,5 +1,9 @@
 """Galleries and their models."""
 
+from typing import Annotated
+
+from fastapi import Query
+
 from kcnrc.api.access import AdminKey, AsAdmin, AsEnroller, EnrollerKey
 from kcnrc.api.dependencies import (
     DatabaseDep,
@@ -16,8 +20,17 @@ from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.gallery import model_info, score_report
 from kcnrc.schemas.common import Page, Slug
-from kcnrc.schemas.galleries import ClosestPairs, Gallery, GalleryFields, ModelInfo, NewGallery, ScoreHistograms
+from kcnrc.schemas.galleries import (
+    BudgetForecast,
+    ClosestPairs,
+    Gallery,
+    GalleryFields,
+    ModelInfo,
+    NewGallery,
+    ScoreHistograms,
+)
 from kcnrc.schemas.people import Erasure
+from kcnrc.store import doors
 
 router = new_router("/v1", "galleries")
 
@@ -38,6 +51,24 @@ def reload_model(
     """Swaps in the newest model, fitting one first if the gallery has changed. Drops no request."""
     gallery, snapshot = model_info.reload(database, models, caller)
     return model_info.describe(features, models, gallery, snapshot, memory.model(gallery, None, snapshot, fresh=True))
+
+
+@router.get("/model/forecast")
+@runs_in("models")
+def forecast_budget(
+    caller: AsEnroller,
+    false_accept_rate: Annotated[float, Query(ge=1e-9, le=0.1)],
+    database: DatabaseDep,
+    models: ModelsDep,
+    memory: MemoryDep,
+) -> BudgetForecast:
+    """The thresholds that this budget would give if none were set by hand. Changes nothing."""
+    gallery, snapshot = models.ready(caller)
+    with database.read() as connection:
+        own_doors = [door for door in doors.every(connection) if door.gallery == gallery.id]
+    look_ups = memory.model(gallery, None, snapshot, fresh=True)
+    at_doors = {door.id: memory.model(gallery, door, snapshot, fresh=True) for door in own_doors}
+    return model_info.forecast(gallery, snapshot, false_accept_rate, look_ups, at_doors)
 
 
 @router.get("/model/closest-pairs")
