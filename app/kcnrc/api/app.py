@@ -14,6 +14,7 @@ from kcnrc.api.middleware import Envelope
 from kcnrc.api.pools import new_pools
 from kcnrc.api.routes import (
     cameras,
+    console,
     doors,
     events,
     faces,
@@ -66,6 +67,7 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
         events,
         keys,
         health,
+        console,
         pages,
         recognition,
         collection,

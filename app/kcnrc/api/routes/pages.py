@@ -1,5 +1,6 @@
 """The console and the API's documentation. Neither loads anything from elsewhere."""
 
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -37,10 +38,20 @@ async def docs() -> HTMLResponse:
     )
 
 
-@router.get("/console/{name}")
+@router.get("/console/{name:path}")
 def asset(name: str) -> FileResponse:
-    folder = Path(str(files("fastapi_swagger.resources"))) if name.startswith("swagger-ui") else _CONSOLE
-    for path in folder.iterdir():
-        if path.name == name and path.suffix in _TYPES:
-            return FileResponse(path, media_type=_TYPES[path.suffix])
-    raise NotFound("not_found", "The console has no such file.")
+    if (path := _assets().get(name)) is None:
+        raise NotFound("not_found", "The console has no such file.")
+    return FileResponse(path, media_type=_TYPES[path.suffix])
+
+
+@cache
+def _assets() -> dict[str, Path]:
+    """A request's name is only ever looked up here, so it cannot lead to another file."""
+    swagger = Path(str(files("fastapi_swagger.resources")))
+    return {
+        path.relative_to(folder).as_posix(): path
+        for folder, pattern in ((_CONSOLE, "**/*"), (swagger, "swagger-ui*"))
+        for path in folder.glob(pattern)
+        if path.suffix in _TYPES
+    }
