@@ -1,80 +1,75 @@
-// Signing in, and moving between pages.
+// Signs in, and provides the session. The key lives in this tab alone, and goes when the tab closes.
 
-import { call, remember, session } from "./api.js";
-import { action, field, fill, h, notice, reporting } from "./dom.js";
-import { enrolPage } from "./enrol.js";
-import { eventsPage } from "./events.js";
-import { keysPage } from "./keys.js";
-import { modelPage } from "./model.js";
-import { peoplePage } from "./people.js";
-import { tryPage } from "./try.js";
+import { client } from "./core/api.js";
+import { watchConnection } from "./core/connection.js";
+import { keepFocus } from "./core/focus.js";
+import { html, render, useMemo, useState } from "./core/html.js";
+import { issuedKeys, messages } from "./core/messages.js";
+import { useReply } from "./core/requests.js";
+import { Session } from "./core/session.js";
+import { Trouble } from "./parts/banners.js";
+import { Button } from "./parts/controls.js";
+import { Loaded } from "./parts/layout.js";
+import { forgetPictures } from "./parts/pictures.js";
+import { Shell } from "./screens/shell.js";
+import { SignIn } from "./screens/sign-in.js";
 
-const PAGES = {
-  try: ["Try it", tryPage, () => true],
-  enrol: ["Enrol", enrolPage, (me) => me.role !== "door"],
-  people: ["People", peoplePage, (me) => me.role !== "door"],
-  events: ["Events", eventsPage, (me) => me.role === "admin"],
-  model: ["Model", modelPage, (me) => me.role !== "door"],
-  keys: ["Keys", keysPage, (me) => me.role === "admin" && !me.galleries],
-};
-const brand = () => h("span.brand", {}, h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }), "kcnrc");
-let galleries = [];
-let leaving = new AbortController(); // Stops a page's camera and streams.
+function Console() {
+  const [{ key, farewell }, setVisit] = useState({ key: sessionStorage.getItem("key") });
 
-async function signIn() {
-  const me = await call("GET", "keys/me");
-  galleries = me.role === "door" ? (me.galleries ?? ["default"]) : (await call("GET", "galleries")).items.map((one) => one.id);
-  if (!galleries.includes(session.gallery)) remember("gallery", galleries.includes("default") ? "default" : galleries[0]);
-  session.me = me;
-  showPage();
+  function signIn(newKey) {
+    sessionStorage.setItem("key", newKey);
+    messages.set([]);
+    issuedKeys.set([]);
+    setVisit({ key: newKey });
+  }
+
+  function signOut(why) {
+    if (sessionStorage.getItem("key") !== key) return; // A late refusal of an earlier key.
+    sessionStorage.clear();
+    forgetPictures();
+    setVisit({ farewell: why });
+  }
+
+  if (!key) return html`<${SignIn} farewell=${farewell} onKey=${signIn} />`;
+  return html`<${SignedIn} key=${key} secret=${key} signOut=${signOut} />`;
 }
 
-function showSignIn(message) {
-  leaving.abort();
-  session.me = null;
-  remember("key", null);
-  const status = h("div", {}, message && notice("bad", message));
-  const submit = action(status, async (form) => {
-    session.key = form.elements.key.value.trim();
-    await signIn();
-    remember("key", session.key);
-  });
-  const form = h("form.card", { onsubmit: submit },
-    brand(),
-    h("h1", {}, "Sign in"),
-    field("API key", { name: "key", type: "password", required: true }),
-    h("button.primary", {}, "Sign in"),
-    status,
-    h("p.quiet", {}, "The first start shows an admin key, or writes it to admin.key in the data folder. ",
-      "To replace a lost one, run ", h("code", {}, "kcnrc keys create --name admin --role admin"), " on the host."));
-  fill(document.body, h("main.narrow", {}, form));
-  form.elements.key.focus();
+function SignedIn({ secret, signOut }) {
+  const connect = (gallery) => client(secret, gallery, () => signOut("Your key was revoked, so you are signed out."));
+  const [chosen, setChosen] = useState(sessionStorage.getItem("gallery"));
+  const reach = useReply((signal) => reachOf(connect(), signal), [], { everyMs: 30_000 });
+  const { me, ids = [], home } = reach.value ?? {};
+  const gallery = [chosen, home].find((id) => ids.includes(id)) ?? ids[0];
+  const api = useMemo(() => connect(gallery), [gallery]);
+
+  function chooseGallery(id) {
+    sessionStorage.setItem("gallery", id);
+    if (!ids.includes(id)) reach.set({ ...reach.value, ids: [...ids, id] });
+    setChosen(id);
+  }
+
+  if (!me) {
+    return html`
+      <main class="narrow stack">
+        <${Trouble} />
+        <${Loaded} reply=${reach} />
+        ${reach.problem && html`<${Button} onClick=${() => signOut()}>Sign out<//>`}
+      </main>`;
+  }
+  const isAdmin = me.role === "admin";
+  const session = { api, me, isAdmin, isOwner: isAdmin && !me.galleries, gallery, galleries: ids };
+  return html`
+    <${Session.Provider} value=${session}><${Shell} chooseGallery=${chooseGallery} signOut=${() => signOut()} /><//>`;
 }
 
-function showPage() {
-  if (!session.me) return;
-  leaving.abort();
-  leaving = new AbortController();
-  const allowed = Object.entries(PAGES).filter(([, [, , mayUse]]) => mayUse(session.me));
-  const [current, [title, render]] = allowed.find(([name]) => `#${name}` === location.hash) ?? allowed[0];
-  const chooseGallery = (event) => { remember("gallery", event.target.value); showPage(); };
-  const heading = h("h1", { tabindex: -1 }, title), status = h("div"), content = h("div.stack");
-  document.title = `${title} · kcnrc`;
-  fill(document.body,
-    h("header", {},
-      brand(),
-      h("nav", {}, allowed.map(([name, [text]]) => h("a", { href: `#${name}`, "aria-current": name === current && "page" }, text))),
-      galleries.length > 1 && h("select", { "aria-label": "Gallery", onchange: chooseGallery },
-        galleries.map((id) => h("option", { selected: id === session.gallery }, id))),
-      h("button", { onclick: () => showSignIn() }, "Sign out")),
-    h("main", {}, heading, status, content));
-  heading.focus();
-  reporting(status, () => render(content, leaving.signal));
+async function reachOf(api, signal) {
+  const me = await api.get("keys/me", {}, signal);
+  return { me, ...(me.role !== "auditor" && (await api.get("keys/me/galleries", {}, signal))) };
 }
 
-addEventListener("hashchange", showPage);
-addEventListener("signedout", (event) => showSignIn(event.detail));
 // A photo dropped beside its target must not replace the console.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
-if (session.key) signIn().catch((error) => showSignIn(error.message));
-else showSignIn();
+keepFocus();
+watchConnection();
+render(html`<${Console} />`, document.getElementById("console"));
