@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# .ci/run reads this line.
+BIOME_VERSION := 2.4.10
+BIOME ?= $(firstword $(wildcard .tools/bin/biome) biome)
 
 .PHONY: serve demo test lint bench accuracy statistics lock
 
@@ -18,6 +21,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	@$(BIOME) --version 2>/dev/null | grep -qxF 'Version: $(BIOME_VERSION)' || { \
+		echo "The console's JavaScript is linted with Biome $(BIOME_VERSION). Install it with one of:"; \
+		echo "  micromamba create -p ./.tools -c conda-forge biome=$(BIOME_VERSION) mediamtx nginx"; \
+		echo "  npm install --global @biomejs/biome@$(BIOME_VERSION)"; exit 1; }
+	$(BIOME) ci --error-on-warnings
 
 # These two need the public face sets and the weights; see docs/development.md.
 bench: $(VENV)/.dev
