@@ -104,6 +104,10 @@ def test_a_guard_sees_decisions_live_and_locks_down(user, api, orl, new_key):
     reader.identify(orl[1][0])
     expect(decisions.first).to_contain_text("UnknownNot recognised")
 
+    api.enroll("e2", *orl[2][:3], name="Courier")
+    reader.verify("e1", orl[2][0])
+    expect(decisions.first).to_contain_text("Courier (e2) · Not their own badge")
+
     user.declines("Lock down all doors")
     assert door(api)["mode"] == "normal"
     user.press("Lock down all doors")

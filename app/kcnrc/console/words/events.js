@@ -61,13 +61,18 @@ export function visitorOf(event) {
   return isOnlyClaimed && event.person_ref ? `Badge of ${personOf(event)}` : personOf(event);
 }
 
+export function reasonOf(event) {
+  if (event.reason === "below_threshold" && event.other_person_id) return "Not their own badge";
+  return event.reason && reasonInWords(event.reason);
+}
+
 /** Short lines. `keyNames` is by id, for those who may know them. */
 export function detailsOf(event, keyNames = {}) {
   const detail = event.detail ?? {};
   const faces = Array.isArray(detail.faces) ? detail.faces.length : detail.faces;
   const isNew = event.type.endsWith(".created") || event.type === "person.enrolled";
   return [
-    event.reason && reasonInWords(event.reason),
+    reasonOf(event),
     event.other_person_id && `The face was that of ${visitorOf(event)}`,
     detail.face === "not_recognised" && "The face was not the badge holder's",
     detail.trial && "A trial, which opened nothing",

@@ -7,10 +7,10 @@ import { linkTo } from "../../core/route.js";
 import { useSession } from "../../core/session.js";
 import { Form, Select, Submit } from "../../parts/controls.js";
 import { Badge, Card, Decision, Facts, Notice, Outcome } from "../../parts/layout.js";
-import { visitorOf } from "../../words/events.js";
+import { reasonOf, visitorOf } from "../../words/events.js";
 import { briefly } from "../../words/format.js";
 import { plain } from "../../words/problems.js";
-import { LOCKS, MODES, reasonInWords } from "../../words/terms.js";
+import { LOCKS, MODES } from "../../words/terms.js";
 
 export const LATEST = 4;
 export const isAttempt = (event) => event.door && event.decision && !event.detail?.trial;
@@ -34,7 +34,7 @@ export function DoorCard({ door, live = [], lastChange, onChanged }) {
   const attempt = (event) => html`
     <li key=${event.id}>
       <${Decision} of=${event.decision} />
-      <span>${[visitorOf(event), event.reason && reasonInWords(event.reason)].filter(Boolean).join(" · ")}</span>
+      <span>${[visitorOf(event), reasonOf(event)].filter(Boolean).join(" · ")}</span>
       <time class="hint" datetime=${event.time}>${briefly(event.time)}</time>
     </li>`;
   const withHours = (group) => (Object.hasOwn(door.schedules, group) ? `${group} (${door.schedules[group]})` : group);

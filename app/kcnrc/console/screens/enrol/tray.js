@@ -31,7 +31,7 @@ const Doubt = ({ matches }) =>
 function Photo({ photo, label, mark, children }) {
   const { value, problem } = useViewable(photo);
   const title = photo.name ? `${label} (${photo.name})` : label;
-  const words = mark || (problem?.field === "image" && problem.message);
+  const words = problem?.field === "image" ? problem.message : mark;
   return html`
     <li class=${words ? "marked" : ""}>
       <span class="face">
