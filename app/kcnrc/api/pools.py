@@ -42,9 +42,9 @@ def new_pools() -> dict[PoolName, Pool]:
     cores = usable_cores()
     return {
         "keys": Pool(2, queue=1024),
-        # One more than the cores, so that none idles while a thread waits for the disk or the interpreter.
-        "attempts": Pool(cores + 1, queue=24 * cores),
-        "enrolment": Pool(cores + 1, queue=32 * cores),
+        # More than the cores, so that none idles while a thread waits for the disk or the interpreter.
+        "attempts": Pool(2 * cores, queue=24 * cores),
+        "enrolment": Pool(2 * cores, queue=32 * cores),
         "models": Pool(3, queue=128, on_start=lower_thread_priority),  # Whatever may wait for a fit.
         "video": Pool(2, queue=8, on_start=lower_thread_priority),  # Previews and recordings, which can take long.
         "admin": Pool(4, queue=128, on_start=lower_thread_priority),

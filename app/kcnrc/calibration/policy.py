@@ -5,6 +5,7 @@ Each constant stands beside its evidence. `make accuracy` measures the result, a
 
 import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -151,6 +152,7 @@ def is_worth_learning(cosines: Floats, is_enrolled: Bools, threshold: float) -> 
     )
 
 
+@lru_cache(1024)
 def _gallery_threshold(evidence: Evidence, rate: float) -> float | None:
     """For strangers who resemble the enrolled people and their photos."""
     size, prior = evidence.size, evidence.prior
@@ -177,6 +179,7 @@ def _gallery_threshold(evidence: Evidence, rate: float) -> float | None:
     return _in_range(max(map(blended, samples), default=shipped))
 
 
+@lru_cache(1024)
 def _door_threshold(evidence: Evidence, rate: float, own: float) -> float:
     """Never under the gallery's. A door without evidence is taken to have the hardest camera known."""
     size, door = evidence.size, evidence.door

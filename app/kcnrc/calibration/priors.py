@@ -31,7 +31,7 @@ class SetStatistics:
         return {"anchors": self.p90_scores, "rises": self.rises, "mismatch_cosine": self.mismatch_cosine}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prior:
     """Strangers' scores with one kind of features, on the hardest of several face sets."""
 

@@ -17,7 +17,7 @@ from kcnrc.calibration.verdicts import Verdict
 from kcnrc.doors import management, snapshots
 from kcnrc.doors.access import rules_of
 from kcnrc.doors.learning import learn
-from kcnrc.doors.liveness import Liveness, LivenessCheck, is_enforced
+from kcnrc.doors.liveness import Liveness, LivenessCheck, applies_to, is_enforced
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.doors.recording import Recorder, check_rate
 from kcnrc.doors.rules import Rules, authorise
@@ -26,7 +26,7 @@ from kcnrc.errors import KcnrcError
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
-from kcnrc.gallery.probes import Reading, Upload, check_length, read_frames
+from kcnrc.gallery.probes import Reading, Upload, check_length
 from kcnrc.plumbing.arrays import Floats
 from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.store import people
@@ -103,8 +103,8 @@ class Attempts:
         """Identifies, or with `claimed_id` verifies."""
 
         def work(caller: Caller) -> Outcome:
-            pipeline, cropped = self.features.pipeline(caller.gallery), settings_of(caller.gallery).cropped
-            frames = read_frames(upload, pipeline, cropped=cropped, rotation_degrees=caller.rotation)
+            judged = applies_to(caller.gallery) and not (caller.door and caller.door.liveness == "off")
+            frames = self.features.read_frames(caller.gallery, upload, caller.rotation, with_liveness=judged)
             return self.decide(caller, frames, claimed_id)
 
         return self.attempting(caller, work)

@@ -47,8 +47,8 @@ class Unlocker:
         self._store, self._event_log, self._metrics = store, event_log, metrics
         self._http = HttpControllers()
         self._broker = Broker(settings.mqtt_url.get_secret_value(), settings) if settings.mqtt_url else None
-        self.home_assistant = self._broker and HomeAssistant(
-            self._broker, store.database, settings.mqtt_discovery_prefix
+        self.home_assistant = (
+            HomeAssistant(self._broker, store.database, settings.mqtt_discovery_prefix) if self._broker else None
         )
         self._recording = ThreadPoolExecutor(1)
         self._calls: Counter[int] = Counter()  # Under way, by door.

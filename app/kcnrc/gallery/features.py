@@ -1,6 +1,11 @@
-"""Which features a gallery uses, and their pipeline."""
+"""Which features a gallery uses, their pipeline, and reading frames with it."""
 
+from functools import partial
+
+from kcnrc.calibration.snapshot import settings_of
 from kcnrc.errors import InvalidInput, Unavailable
+from kcnrc.gallery.probes import Reading, Upload, read_frame
+from kcnrc.gallery.workers import Workers
 from kcnrc.store.galleries import GalleryRow
 from kcnrc.vision.catalogue import VECTORS, Catalogue
 from kcnrc.vision.default_weights import DefaultWeights
@@ -15,6 +20,7 @@ _CLASSIC_NOTICE = (
 class Features:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue, self.default_weights = catalogue, DefaultWeights(catalogue)
+        self.workers = Workers(catalogue)
 
     def name(self, row: GalleryRow) -> str:
         return row.features or ("classic" if self.default_weights.missing else "sface")
@@ -39,6 +45,16 @@ class Features:
             cure = row.switch_error or "Its faces are being embedded again; try again shortly."
             raise Unavailable("pipeline_changed", f"Gallery {row.id} was made by {row.pipeline}. {cure}")
         return pipeline
+
+    def read_frames(
+        self, row: GalleryRow, upload: Upload, rotation: int, *, with_liveness: bool = False
+    ) -> list[Reading]:
+        upload.check_kind(pipeline := self.pipeline(row))
+        if pipeline is None:
+            return [Reading(vector) for vector in upload.unit_vectors()]
+        read = partial(read_frame, cropped=settings_of(row).cropped)
+        pictures = (upload.picture(index, rotation) for index in range(len(upload.images)))
+        return [self.workers.read(read, picture, pipeline, with_liveness=with_liveness) for picture in pictures]
 
     def check(self, name: str | None) -> None:
         """Refuses features that are unknown, or that cannot be loaded."""

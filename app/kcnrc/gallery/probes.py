@@ -96,11 +96,5 @@ def check_length(vector: Floats, expected: int) -> None:
         raise InvalidInput("bad_vector", f"vectors: this gallery's have {expected} numbers, not {len(vector)}.")
 
 
-def read_frames(
-    upload: Upload, pipeline: Pipeline | None, *, cropped: bool, rotation_degrees: int = 0
-) -> list[Reading]:
-    upload.check_kind(pipeline)
-    if pipeline is None:
-        return [Reading(vector) for vector in upload.unit_vectors()]
-    pictures = (upload.picture(index, rotation_degrees) for index in range(len(upload.images)))
-    return [read_for_door(pipeline.look(picture, cropped=cropped), pipeline) for picture in pictures]
+def read_frame(picture: Picture, pipeline: Pipeline, *, cropped: bool) -> Reading:
+    return read_for_door(pipeline.look(picture, cropped=cropped), pipeline)

@@ -1,12 +1,11 @@
 """Samples of strangers at the user's own doors, from which a threshold can be justified."""
 
 from kcnrc.auth.callers import Caller
-from kcnrc.calibration.snapshot import settings_of
 from kcnrc.errors import Conflict, InvalidInput
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
-from kcnrc.gallery.probes import Upload, check_length, read_frames
+from kcnrc.gallery.probes import Upload, check_length
 from kcnrc.schemas.galleries import StrangerSamples
 from kcnrc.store import galleries, strangers
 from kcnrc.store.database import Database
@@ -19,8 +18,7 @@ def add(store: Store, features: Features, models: Models, caller: Caller, upload
         matcher = models.live(gallery).ready(gallery, exact_if_small=False).matcher
         if matcher is None:
             raise Conflict("empty_gallery", "Enrol someone before adding strangers' samples.")
-        pipeline, cropped = features.pipeline(gallery), settings_of(gallery).cropped
-        readings = read_frames(upload, pipeline, cropped=cropped, rotation_degrees=caller.rotation)
+        readings = features.read_frames(caller.gallery, upload, caller.rotation)
         vectors = [reading.vector for reading in readings if reading.vector is not None]
         if not vectors:
             raise InvalidInput("no_face", "image: none shows a face that the door would judge.")

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -178,11 +179,12 @@ class Enroller:
                 digests, {one: NewFace(one, vector, None) for one, vector in zip(digests, vectors, strict=True)}, {}, []
             )
         photos = _Photos([self.store.cipher.digest(image) for image in upload.images], {}, {}, [])
+        read = partial(read_for_enrolment, cropped=settings.cropped)
         for index, digest in enumerate(photos.digests):
             if digest in skip or digest in photos.usable:
                 continue
             try:
-                reading = read_for_enrolment(upload.picture(index, caller.rotation), pipeline, cropped=settings.cropped)
+                reading = self.features.workers.read(read, upload.picture(index, caller.rotation), pipeline)
             except InvalidInput as error:
                 photos.rejected.append(
                     Rejection.model_validate({"index": index, "reason": error.code, "detail": error.detail})

@@ -31,14 +31,14 @@ class Catalogue:
     def __init__(self, models_dir: Path, spare_dir: Path | None = None) -> None:
         """Downloads go to `spare_dir` if the models folder is read-only."""
         cv2.setNumThreads(1)  # Requests, not rows of pixels, are what runs in parallel.
-        self._folders = [models_dir] + ([spare_dir] if spare_dir else [])
+        self.folders = [models_dir] + ([spare_dir] if spare_dir else [])
         self._pipelines: dict[str, Pipeline] = {}
         self._yunet: YuNet | None = None
         self._liveness: LivenessNetworks | None = None
         self._building = threading.Lock()
 
     def names(self) -> list[str]:
-        return sorted({*_DESCRIPTORS, VECTORS, *embedder_cards(self._folders[0])})
+        return sorted({*_DESCRIPTORS, VECTORS, *embedder_cards(self.folders[0])})
 
     def version(self, features: str) -> str:
         """Known without the weights."""
@@ -86,7 +86,7 @@ class Catalogue:
                 if not download:
                     raise
                 try:
-                    paths.append(weights.download(card, self._folders))
+                    paths.append(weights.download(card, self.folders))
                 except Unavailable as failure:  # Damaged weights stay that, as they are no reason to fall back.
                     raise (absent if absent.code == "weights_damaged" else failure) from None
         return paths
@@ -100,13 +100,13 @@ class Catalogue:
         return Pipeline(self.version(features), self._yunet, embedder, needs_landmarks=True)
 
     def _card(self, features: str) -> EmbedderCard:
-        path = embedder_cards(self._folders[0]).get(features)
+        path = embedder_cards(self.folders[0]).get(features)
         if path is None:
             raise Unavailable("bad_model_card", f"The models folder has no model card {features}.toml.")
         return EmbedderCard.read(path)
 
     def _weights(self, card: WeightsCard) -> Path:
-        path = weights.find(card, self._folders)
+        path = weights.find(card, self.folders)
         if path is None:
             detail = f"{card.file} is not in the models folder; put it there, or run `kcnrc models pull`."
             raise Unavailable("weights_missing", detail)

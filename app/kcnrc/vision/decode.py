@@ -42,7 +42,6 @@ class Picture(Frame):
 
     def __init__(self, data: bytes, *, label: str = "image", rotation_degrees: int = 0) -> None:
         """Checks the header only. `label` names the field in errors; the rotation is clockwise."""
-        _set_up_pillow()
         self.data = data
         self._label = label
         self._extra_turns = rotation_degrees // 90
@@ -56,6 +55,7 @@ class Picture(Frame):
             most = limits.JPEG_PIXELS if self._scalable else limits.PHONE_PIXELS if from_phones else limits.OTHER_PIXELS
             if image.width * image.height > most:
                 raise self._too_many_pixels(most)
+            self.is_heavy = image.width * image.height > _HEAVY_PIXELS
 
     def turned(self, degrees: int) -> "Picture":
         return Picture(self.data, label=self._label, rotation_degrees=90 * self._extra_turns + degrees)
@@ -115,6 +115,7 @@ class Picture(Frame):
 
     @contextmanager
     def _opened(self) -> Iterator[ImageFile.ImageFile]:
+        _set_up_pillow()
         if not self.data:
             raise InvalidInput("empty_image", f"{self._label} is empty; send the image file's bytes.")
         try:

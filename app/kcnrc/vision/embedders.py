@@ -33,7 +33,7 @@ class NetworkEmbedder:
                 raise Unavailable("weights_unusable", detail)
 
     def __call__(self, pixels: Pixels, face: Detection) -> Floats:
-        return self._network(aligned(pixels, face.landmarks, self._card.input_px)[None])[0].ravel()
+        return self._network(aligned(pixels, face.landmarks, self._card.input_px)[None]).ravel()
 
 
 @dataclass(frozen=True)

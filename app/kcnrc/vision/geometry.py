@@ -1,5 +1,6 @@
 """Boxes, landmarks and warps, as array functions. A box is (x, y, width, height)."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -30,7 +31,7 @@ class Detection:
 
     @property
     def side(self) -> float:
-        return float(np.sqrt(self.box[2] * self.box[3]))
+        return math.sqrt(self.box[2] * self.box[3])
 
     @property
     def tilt_degrees(self) -> float:
@@ -56,8 +57,8 @@ class Detection:
 
 def prominence(face: Detection, picture_size: tuple[int, int]) -> float:
     """Grows with a face's size and falls with its distance from the picture's centre."""
-    off_centre = np.linalg.norm(face.centre - np.divide(picture_size, 2)) / np.hypot(*picture_size)
-    return face.side * float(np.exp(-((off_centre / _OFF_CENTRE_SPREAD) ** 2)))
+    off_centre = math.dist(face.centre, (picture_size[0] / 2, picture_size[1] / 2)) / math.hypot(*picture_size)
+    return face.side * math.exp(-((off_centre / _OFF_CENTRE_SPREAD) ** 2))
 
 
 def where_prominent(side_px: float, least_prominence: float, picture_size: tuple[int, int]) -> Floats | None:
@@ -71,9 +72,11 @@ def where_prominent(side_px: float, least_prominence: float, picture_size: tuple
 
 def similarity_transform(source: Floats, target: Floats) -> Floats:
     """The (2, 3) turn, scale and shift that takes `source` points closest to `target`."""
-    a, b = source @ [1, 1j], target @ [1, 1j]
-    a_mean, b_mean = a.mean(), b.mean()
-    turn = np.vdot(a - a_mean, b - b_mean) / (np.vdot(a - a_mean, a - a_mean) + 1e-9)
+    # As Python's complex numbers, which for five points take a fraction of NumPy's time.
+    a, b = ([complex(x, y) for x, y in points.tolist()] for points in (source, target))
+    a_mean, b_mean = sum(a) / len(a), sum(b) / len(b)
+    agreement = sum((one - a_mean).conjugate() * (other - b_mean) for one, other in zip(a, b, strict=True))
+    turn = agreement / (sum(abs(one - a_mean) ** 2 for one in a) + 1e-9)
     shift = b_mean - turn * a_mean
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 

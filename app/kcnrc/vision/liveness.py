@@ -65,7 +65,7 @@ class LivenessNetworks:
             return surroundings.score
         total = 0.0
         for network, view in zip(self._networks, surroundings.views, strict=True):
-            first_attack, live, second_attack = network(view[None])[0][0]
+            first_attack, live, second_attack = network(view[None])[0]
             total += live - np.logaddexp(first_attack, second_attack)
         surroundings.score = float(total / len(self._networks))
         return surroundings.score

@@ -14,6 +14,9 @@ from kcnrc.schemas.reasons import Reason
 from kcnrc.vision.geometry import TEMPLATE, TEMPLATE_EYES_PX, Detection, scale_of, similarity_transform, transformed
 
 _INNER = (slice(40, 100), slice(28, 84))  # Of the aligned face.
+_GAUSSIANS = {
+    sigma: cv2.getGaussianKernel(round(8 * sigma + 1) | 1, sigma, cv2.CV_32F) for sigma in (0.8, 1.6, 3, 4, 6)
+}
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,10 @@ def measure(aligned_grey: Pixels, face: Detection) -> Quality:
     upright = transformed(landmarks, transform)
     inner = aligned_grey[_INNER]
     low, median, high = np.searchsorted(np.bincount(inner.ravel()).cumsum(), np.multiply((0.02, 0.5, 0.98), inner.size))
-    blur = {sigma: cv2.GaussianBlur(inner.astype(np.float32), (0, 0), sigma) for sigma in (0.8, 1.6, 3, 4, 6)}
-    across, down = (np.linalg.norm(np.diff(blur[0.8][2:-2, 2:-2], axis=axis)) for axis in (1, 0))
+    levels = inner.astype(np.float32)
+    blur = {sigma: cv2.sepFilter2D(levels, -1, kernel, kernel) for sigma, kernel in _GAUSSIANS.items()}
+    fine = blur[0.8][2:-2, 2:-2]
+    across, down = cv2.norm(fine[:, 1:], fine[:, :-1]), cv2.norm(fine[1:], fine[:-1])
     return Quality(
         eye_distance_px=TEMPLATE_EYES_PX / scale_of(transform),
         brightness=float(median),

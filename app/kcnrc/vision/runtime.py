@@ -5,7 +5,7 @@ import platform
 import sys
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +20,7 @@ from kcnrc.plumbing.cpu import activity, usable_cores
 from kcnrc.vision import eight_bit
 
 _WIDEST = 4  # Networks this small gain nothing from more threads.
+_on_one_core = threading.Event()
 
 
 @cache
@@ -37,6 +38,11 @@ def _core() -> Any:
     return _openvino().Core()
 
 
+def keep_to_one_core() -> None:
+    """For a process that shares the cores with others like it. It holds for the networks that are loaded later."""
+    _on_one_core.set()
+
+
 class Network:
     """One network, callable from any thread. It takes RGB images as (image, height, width, channel).
 
@@ -52,16 +58,22 @@ class Network:
         mean: float = 0,
         std: float = 1,
         activations: Path | None = None,
+        output: Callable[[Any, list[Any]], Any] | None = None,
     ) -> None:
-        """`shape` is (image, channel, height, width). With `activations`, x86 does most of the work in eight bits."""
+        """`shape` is (image, channel, height, width). With `activations`, x86 does most of the work in eight bits.
+
+        The result is the first output, or what `output` builds from OpenVINO's operations and all the outputs.
+        """
         self._takes_bgr = channels == "bgr"
         # Arm's default is float16, whose range some embedders overflow.
-        cores, precision = usable_cores(), "bf16" if _has_bfloat16() else "f32"
+        cores, precision = 1 if _on_one_core.is_set() else usable_cores(), "bf16" if _has_bfloat16() else "f32"
         try:
             model = read_model(path, shape)
             if activations and platform.machine() == "x86_64":
                 eight_bit.quantise(model, eight_bit.Activations.of_each_layer(activations))
-            model = _taking_pixels(model, mean, std)
+            outputs = [result.input_value(0) for result in model.get_results()]
+            chosen = output(_openvino().opset13, outputs).output(0) if output else outputs[0]
+            model = _taking_pixels(_openvino().Model([chosen], model.get_parameters()), mean, std)
             # Models imported from one compiled form share its weights; each compiled apart would hold a copy.
             compiled = _core().compile_model(model, "CPU", _config(precision, 1, 1)).export_model()
             del model
@@ -74,37 +86,49 @@ class Network:
             cause = " ".join(str(error).split())
             detail = f"{path.name} cannot run on input of shape {list(shape)}; check its model card. OpenVINO: {cause}"
             raise Unavailable("weights_unusable", detail) from error
-        self._wide = wide.create_infer_request()
+        self._wide = _Request(wide, self._takes_bgr)
         self._wide_in_use = threading.Lock()
-        self._idle_requests: deque[Any] = deque()
+        self._idle_requests: deque[_Request] = deque()
 
-    def __call__(self, batch: Pixels) -> list[Floats]:
+    def __call__(self, images: Pixels) -> Floats:
         with activity.working() as alone:
             if alone and self._wide_in_use.acquire(blocking=False):
                 try:
-                    return self._infer(self._wide, batch)
+                    return self._wide(images)
                 finally:
                     self._wide_in_use.release()
-            return self._on_one_core(batch)
+            return self._on_one_core(images)
 
-    def both_ways(self, batch: Pixels) -> list[Floats]:
-        """The first output, as computed alone and side by side."""
+    def both_ways(self, images: Pixels) -> list[Floats]:
+        """The result, as computed alone and side by side."""
         with self._wide_in_use:
-            return [self._infer(self._wide, batch)[0], self._on_one_core(batch)[0]]
+            return [self._wide(images), self._on_one_core(images)]
 
-    def _on_one_core(self, batch: Pixels) -> list[Floats]:
+    def _on_one_core(self, images: Pixels) -> Floats:
         try:
             request = self._idle_requests.pop()
         except IndexError:
-            request = self._shared.create_infer_request()
-        outputs = self._infer(request, batch)
+            request = _Request(self._shared, self._takes_bgr)
+        result = request(images)
         self._idle_requests.append(request)
-        return outputs
+        return result
 
-    def _infer(self, request: Any, batch: Pixels) -> list[Floats]:
+
+class _Request:
+    """Runs a network in buffers of its own, which spares OpenVINO's checks and conversions in Python."""
+
+    def __init__(self, compiled: Any, takes_bgr: bool) -> None:
+        self._request, self._takes_bgr = compiled.create_infer_request(), takes_bgr
+        self._input, self._output = self._request.get_input_tensor().data, self._request.get_output_tensor().data
+
+    def __call__(self, images: Pixels) -> Floats:
         if self._takes_bgr:
-            batch = cv2.cvtColor(batch.reshape(-1, *batch.shape[2:]), cv2.COLOR_RGB2BGR).reshape(batch.shape)
-        return list(request.infer(np.ascontiguousarray(batch, np.uint8), share_inputs=True).to_tuple())
+            for image, target in zip(images, self._input, strict=True):
+                cv2.cvtColor(image, cv2.COLOR_RGB2BGR, target)
+        else:
+            self._input[...] = images
+        self._request.infer(share_outputs=True)
+        return np.array(self._output, np.float32)
 
 
 def _taking_pixels(model: Any, mean: float, std: float) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +22,7 @@ class Scan:
     adds_faces_up_to_px: float = math.inf  # Earlier scans have found the larger ones.
 
 
+@lru_cache(64)
 def finer_scans(size: tuple[int, int], found_from_px: float, detects_from_px: float) -> list[Scan]:
     """The scans for faces under `found_from_px`, by a detector that reliably sees those from `detects_from_px` on."""
     first = detects_from_px / found_from_px

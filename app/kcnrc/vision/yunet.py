@@ -1,14 +1,16 @@
 """The YuNet detector: finds faces in a small copy, then places landmarks on crops of the chosen one."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
-from kcnrc.plumbing.arrays import Floats, Pixels
+from kcnrc.plumbing.arrays import Floats, Ints, Pixels
 from kcnrc.vision.frame import Frame
 from kcnrc.vision.geometry import TEMPLATE, Detection, similarity_transform, transformed
 from kcnrc.vision.runtime import Network
@@ -20,13 +22,14 @@ _DETECTS_FROM_PX = 20  # It finds 39 of 40 faces of this size, 32 at 16 pixels a
 _COARSE_PX = 96  # A picture's long side in the scan for a face that fills it.
 _TILE_OVERLAP_PX = 48
 _TIGHT_BORDER_PX = 32
+_X_COLUMNS = np.array([1, 5, 7, 9, 11, 13])  # Of an anchor's row.
 _MIN_CONFIDENCE = 0.6
 _MIN_ANCHOR_CONFIDENCE = 0.3
 # Landmarks are averaged over these views (scale against the template, mirrored), whose errors partly cancel.
 _VIEWS = ((0.6, False), (0.7, True), (0.8, False), (0.9, True))
 _VIEW_WIDTH, _VIEW_HEIGHT = 96, 128
 _VIEW_CENTRE = np.array([_VIEW_WIDTH, _VIEW_HEIGHT]) / 2
-_FACE_CENTRE = (56, 64)  # In the template.
+_FACE_CENTRE = np.array([56, 64])  # In the template.
 # YuNet reports little over half of a head's tilt, so a tilted face is looked at again, turned further.
 _LEVEL_DEGREES, _SETTLED_DEGREES, _UNREPORTED_TILT, _MOST_LOOKS = 8, 3, 0.8, 4
 
@@ -35,8 +38,8 @@ class YuNet:
     """Every input has one of two fixed shapes, which runs twice as fast and keeps memory flat."""
 
     def __init__(self, weights: Path) -> None:
-        self._search = Network(weights, (1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH), "bgr")
-        self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), "bgr")
+        self._search = Network(weights, (1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH), "bgr", output=_one_row_an_anchor)
+        self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), "bgr", output=_one_row_an_anchor)
 
     def scans(self, size: tuple[int, int]) -> list[Scan]:
         whole = min(1.0, _CANVAS_WIDTH / size[0], _CANVAS_HEIGHT / size[1])
@@ -54,7 +57,7 @@ class YuNet:
             tile = small[top : top + _CANVAS_HEIGHT, left : left + _CANVAS_WIDTH]
             canvas = np.zeros((1, _CANVAS_HEIGHT, _CANVAS_WIDTH, 3), np.uint8)
             canvas[0, border : border + tile.shape[0], border : border + tile.shape[1]] = tile
-            (anchors,) = _anchors(self._search, canvas)
+            _, anchors = _anchors(self._search, canvas)
             shift = (left - border, top - border)
             found.append(anchors + np.array([0, *shift, 0, 0, *shift * 5]))
         return [face.moved(1 / scan.scale, corner) for face in _faces(np.concatenate(found), _MIN_CONFIDENCE)]
@@ -72,23 +75,31 @@ class YuNet:
         return seen
 
     def _look_closer(self, pixels: Pixels, face: Detection) -> Detection | None:
-        transforms = []
-        for scale, mirrored in _VIEWS:
-            transform = similarity_transform(face.landmarks, (TEMPLATE - _FACE_CENTRE) * scale + _VIEW_CENTRE)
-            if mirrored:
-                transform[0] = (0, 0, _VIEW_WIDTH - 1) - transform[0]
-            transforms.append(transform)
-        views = np.stack([cv2.warpAffine(pixels, warp, (_VIEW_WIDTH, _VIEW_HEIGHT)) for warp in transforms])
+        to_template = np.vstack([similarity_transform(face.landmarks, TEMPLATE), (0, 0, 1)])
+        warps = _from_template_to_views() @ to_template
+        views = np.empty((len(_VIEWS), _VIEW_HEIGHT, _VIEW_WIDTH, 3), np.uint8)
+        for warp, canvas in zip(warps, views, strict=True):
+            cv2.warpAffine(pixels, warp[:2], (_VIEW_WIDTH, _VIEW_HEIGHT), canvas)
+        view_of, anchors = _anchors(self._inspect, views)
+        is_central = np.abs(anchors[:, 1:3] - _VIEW_CENTRE).max(axis=1) < 0.3 * anchors[:, 3]
         landmarks, confidence = [], 0.0
-        for anchors, warp, (_, mirrored) in zip(_anchors(self._inspect, views), transforms, _VIEWS, strict=True):
-            central = anchors[np.abs(anchors[:, 1:3] - _VIEW_CENTRE).max(axis=1) < 0.3 * anchors[:, 3]]
-            for seen in _faces(central, _MIN_ANCHOR_CONFIDENCE)[:1]:
+        for view, (warp, (_, mirrored)) in enumerate(zip(warps, _VIEWS, strict=True)):
+            if seen := next(_faces(anchors[is_central & (view_of == view)], _MIN_ANCHOR_CONFIDENCE), None):
                 points = seen.landmarks[[1, 0, 2, 4, 3]] if mirrored else seen.landmarks
-                landmarks.append(transformed(points, np.asarray(cv2.invertAffineTransform(warp))))
+                landmarks.append(transformed(points, np.asarray(cv2.invertAffineTransform(warp[:2]))))
                 confidence += seen.confidence / len(_VIEWS)
         if confidence < _MIN_CONFIDENCE:
             return None
-        return replace(face, landmarks=np.mean(landmarks, axis=0), confidence=confidence)
+        return replace(face, landmarks=np.add.reduce(landmarks) / len(landmarks), confidence=confidence)
+
+
+@cache
+def _from_template_to_views() -> Floats:
+    matrices = []
+    for scale, mirrored in _VIEWS:
+        x, y = _VIEW_CENTRE - scale * _FACE_CENTRE
+        matrices.append([(-scale, 0, _VIEW_WIDTH - 1 - x) if mirrored else (scale, 0, x), (0, scale, y), (0, 0, 1)])
+    return np.array(matrices)
 
 
 def _tile_starts(length: int, tile: int) -> range:
@@ -96,38 +107,37 @@ def _tile_starts(length: int, tile: int) -> range:
 
 
 @cache
-def _grid(height: int, width: int) -> Floats:
-    """Column, row and stride of every anchor, in the order of the network's outputs."""
-    cells = [np.mgrid[s : s + 1, : height // s, : width // s].reshape(3, -1)[::-1].T for s in _STRIDES]
-    return np.concatenate(cells).astype(np.float32)
+def _grid(images: int, height: int, width: int) -> Ints:
+    """Column, row, image and stride of every anchor, in the order of the network's outputs."""
+    cells = [np.mgrid[s : s + 1, :images, : height // s, : width // s].reshape(4, -1)[::-1].T for s in _STRIDES]
+    return np.concatenate(cells)
 
 
-def _anchors(network: Network, images: Pixels) -> list[Floats]:
-    """For each image, rows of confidence, centre, size and ten landmark coordinates."""
-    count, height, width, _ = images.shape
-    outputs = network(images)  # Four kinds of output, each for three strides.
-    is_face, is_object, boxes, points = (
-        np.concatenate([part.reshape(count, -1, size) for part in outputs[first : first + 3]], axis=1)
-        for first, size in ((0, 1), (3, 1), (6, 4), (9, 10))
-    )
-    confidence = np.sqrt(is_face * is_object)
-    image, anchor = np.nonzero(confidence[..., 0] > _MIN_ANCHOR_CONFIDENCE)
-    grid, box = _grid(height, width)[anchor], boxes[image, anchor]
-    cell = grid[:, :2]
-    place = np.hstack([box[:, :2] + cell, np.exp(box[:, 2:]), points[image, anchor] + np.tile(cell, 5)])
-    rows = np.hstack([confidence[image, anchor], place * grid[:, 2:]]).astype(np.float64)
-    return [rows[image == index] for index in range(count)]
+def _one_row_an_anchor(ops: Any, outputs: list[Any]) -> Any:
+    """Joins YuNet's four kinds of output, each for three strides, as (anchor, 16), image by image within a stride."""
+    return ops.concat([ops.concat(outputs[stride::3], axis=2) for stride in range(len(_STRIDES))], axis=1)
 
 
-def _faces(anchors: Floats, min_confidence: float) -> list[Detection]:
+def _anchors(network: Network, images: Pixels) -> tuple[Ints, Floats]:
+    """Each likely anchor's image, and its row of confidence, centre, size and ten landmark coordinates."""
+    outputs = network(images).reshape(-1, 16)
+    likely = np.flatnonzero(outputs[:, 0] * outputs[:, 1] > _MIN_ANCHOR_CONFIDENCE**2)
+    rows, grid = outputs[likely, 1:].astype(np.float64), _grid(*images.shape[:3])[likely]
+    rows[:, 0] = np.sqrt(rows[:, 0] * outputs[likely, 0])
+    rows[:, 3:5] = np.exp(rows[:, 3:5])
+    rows[:, _X_COLUMNS] += grid[:, :1]
+    rows[:, _X_COLUMNS + 1] += grid[:, 1:2]
+    rows[:, 1:] *= grid[:, 3:]
+    return grid[:, 2], rows
+
+
+def _faces(anchors: Floats, min_confidence: float) -> Iterator[Detection]:
     """Merges each face's anchors into their weighted mean, which is steadier than the best one alone."""
-    faces = []
     while len(anchors) and (best := anchors[anchors[:, 0].argmax()])[0] >= min_confidence:
         apart = np.abs(anchors[:, 1:3] - best[1:3]).max(axis=1) / best[3]
         same = anchors[apart < 0.25]
         weights = same[:, 0] ** 8
         mean = weights @ same / weights.sum()
         box = np.concatenate([mean[1:3] - mean[3:5] / 2, mean[3:5]])
-        faces.append(Detection(box, mean[5:].reshape(5, 2), float(best[0])))
+        yield Detection(box, mean[5:].reshape(5, 2), float(best[0]))
         anchors = anchors[apart >= 0.5]
-    return faces
