@@ -43,8 +43,8 @@ def new_pools() -> dict[PoolName, Pool]:
     return {
         "keys": Pool(2, queue=1024),
         # More than the cores, so that none idles while a thread waits for the disk or the interpreter.
-        "attempts": Pool(2 * cores, queue=24 * cores),
-        "enrolment": Pool(2 * cores, queue=32 * cores),
+        "attempts": Pool(3 * cores, queue=24 * cores),
+        "enrolment": Pool(3 * cores, queue=32 * cores),
         "models": Pool(3, queue=128, on_start=lower_thread_priority),  # Whatever may wait for a fit.
         "video": Pool(2, queue=8, on_start=lower_thread_priority),  # Previews and recordings, which can take long.
         "admin": Pool(4, queue=128, on_start=lower_thread_priority),

@@ -12,8 +12,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -32,34 +32,55 @@ log = logging.getLogger(__name__)
 Read = Callable[[Picture, Pipeline], Reading]  # It must be one that can be pickled.
 _MOST_WORKERS = 8  # More would only wait for the service's own process.
 _OVERLAPS_TO_START, _WITHIN_S = 20, 5  # A passing overlap is not worth the memory.
+_PLACES = 2  # At each worker, so that its next picture is waiting when it finishes one.
 _ANSWERING_S = 30
 
 
-@dataclass
 class _Worker:
-    process: "subprocess.Popen[bytes]"
-    pipe: Connection
+    def __init__(self, version: str, folders: list[Path]) -> None:
+        self._pipe, theirs = Pipe()
+        self._sending, self._receiving = threading.Lock(), threading.Lock()
+        self.has_ended = False
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("KCNRC_")}
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, version, *folders],
+                stdin=theirs.fileno(),
+                env=environment | {"OPENBLAS_NUM_THREADS": "1"},
+                start_new_session=True,  # Ctrl-C is for the service. A worker ends when its pipe closes.
+            )
 
     def ask(self, request: object) -> Any:
-        self.pipe.send(request)
-        if not self.pipe.poll(_ANSWERING_S):
-            raise TimeoutError
-        return self.pipe.recv()
-
-    def end(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self.pipe.close()
+        """None if it could not answer. Several threads may ask, and each gets the answer to its own request."""
+        try:
+            with ExitStack() as turn:
+                with self._sending:
+                    self._pipe.send(request)
+                    turn.enter_context(self._receiving)
+                try:
+                    if self.has_ended or not self._pipe.poll(_ANSWERING_S):
+                        raise TimeoutError
+                    return self._pipe.recv()
+                except BaseException:
+                    self.has_ended = True  # While it is still this thread's turn, or the next would get its answer.
+                    raise
+        except (OSError, EOFError):
+            log.warning("A worker process has ended or hangs, so its picture is read in the service's own.")
+            self.has_ended = True
+            self._process.kill()
+            self._process.wait()
+            return None
 
 
 class Workers:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._wanted = min(cores, _MOST_WORKERS) if (cores := usable_cores()) > 1 else 0
-        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._workers: list[_Worker] = []
+        self._places: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._lock = threading.Lock()
-        self._started = self._ready = self._reading = 0
-        self._overlaps, self._counted_from = 0, 0.0
+        self._is_starting = False
+        self._reading, self._overlaps, self._counted_from = 0, 0, 0.0
 
     def read(self, read: Read, picture: Picture, pipeline: Pipeline, *, with_liveness: bool = False) -> Reading:
         """A lone picture is read here, on all cores. So is a heavy one, whose memory only this process can bound."""
@@ -69,8 +90,9 @@ class Workers:
                 self._note_overlap(pipeline)
         try:
             with activity.working() as alone:
-                worker = None if alone or picture.is_heavy else self._take()
-                found = worker and self._ask(worker, (read, picture, pipeline.version, with_liveness))
+                found = (
+                    None if alone or picture.is_heavy else self._ask((read, picture, pipeline.version, with_liveness))
+                )
             if isinstance(found, KcnrcError):
                 raise found
             return _with_embedder(found, pipeline.embedder) if found else read(picture, pipeline)
@@ -78,60 +100,37 @@ class Workers:
             with self._lock:
                 self._reading -= 1
 
-    def _take(self) -> _Worker | None:
-        while self._ready:
+    def _ask(self, request: object) -> Any:
+        while not all(worker.has_ended for worker in self._workers):
             with suppress(queue.Empty):
-                return self._idle.get(timeout=1)
+                worker = self._places.get(timeout=1)
+                try:
+                    return None if worker.has_ended else worker.ask(request)
+                finally:
+                    if not worker.has_ended:
+                        self._places.put(worker)
         return None
-
-    def _ask(self, worker: _Worker, request: object) -> Any:
-        """None if the worker could not do it."""
-        try:
-            answer = worker.ask(request)
-        except (OSError, EOFError):
-            log.warning("A worker process has ended or hangs; another will start when it is needed.")
-            worker.end()
-            with self._lock:
-                self._started, self._ready = self._started - 1, self._ready - 1
-            return None
-        self._idle.put(worker)
-        return answer
 
     def _note_overlap(self, pipeline: Pipeline) -> None:
         if time.monotonic() > self._counted_from + _WITHIN_S:
             self._overlaps, self._counted_from = 0, time.monotonic()
         self._overlaps += 1
-        if self._overlaps == _OVERLAPS_TO_START and (missing := self._wanted - self._started):
-            self._started = self._wanted
-            threading.Thread(target=self._start, args=(missing, pipeline.version), daemon=True).start()
+        if self._overlaps == _OVERLAPS_TO_START and not self._is_starting:
+            self._workers = [worker for worker in self._workers if not worker.has_ended]
+            if missing := self._wanted - len(self._workers):
+                self._is_starting = True
+                threading.Thread(target=self._start, args=(missing, pipeline.version), daemon=True).start()
 
     def _start(self, count: int, version: str) -> None:
         """They take work only once all are ready, as fewer would be slower than this process's threads."""
-        ready = []
-        for worker in [self._spawn(version) for _ in range(count)]:
-            try:
-                worker.pipe.recv()
-            except (OSError, EOFError):
-                log.error("A worker process failed to start, and is not tried again.")
-                worker.end()
-            else:
-                ready.append(worker)
+        started = [_Worker(version, self._catalogue.folders) for _ in range(count)]
+        ready = [worker for worker in started if worker.ask(None)]
         with self._lock:
-            self._ready += len(ready)
-        for worker in ready:
-            self._idle.put(worker)
-
-    def _spawn(self, version: str) -> _Worker:
-        ours, theirs = Pipe()
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("KCNRC_")}
-        with theirs:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, version, *self._catalogue.folders],
-                stdin=theirs.fileno(),
-                env=environment | {"OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C is for the service. A worker ends when its pipe closes.
-            )
-        return _Worker(process, ours)
+            self._workers = [*self._workers, *ready]
+            self._wanted -= count - len(ready)  # One that cannot start is not tried again.
+            self._is_starting = False
+        for worker in ready * _PLACES:
+            self._places.put(worker)
 
 
 def _with_embedder(reading: Reading, embedder: Any) -> Reading:
@@ -169,7 +168,8 @@ def _work(version: str, *folders: str) -> None:
     gc.freeze()
     memory.release()
     with suppress(EOFError, ConnectionError):
-        pipe.send(None)
+        pipe.recv()
+        pipe.send("ready")
         while True:
             pipe.send(_answer(catalogue, *pipe.recv()))
 
