@@ -79,7 +79,7 @@ def test_short_lists_take_limit_and_cursor(server, vectors, classic):
 
 
 @pytest.mark.parametrize(
-    "path", ["/healthz", "/readyz", "/metrics", "/", "/docs", "/console/api.js", "/api/v1/recognition/subjects"]
+    "path", ["/healthz", "/readyz", "/metrics", "/", "/docs", "/console/main.js", "/api/v1/recognition/subjects"]
 )
 def test_probes_pages_and_comprefaces_routes_ignore_extras(server, path):
     assert server.api.get(f"{path}?_=1&_=2&v").is_success

@@ -10,7 +10,7 @@ from devtools.server import Server, checked
 from tests.helpers import assert_problem, face, opened, saved
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
-DOOR = {"POST /v1/identify", "POST /v1/verify", "GET /v1/keys/me"}
+DOOR = {"POST /v1/identify", "POST /v1/verify", "GET /v1/keys/me", "GET /v1/keys/me/galleries", "POST /v1/thumbnail"}
 ENROLLER = DOOR | {
     "POST /v1/enroll",
     "POST /v1/people/x/restrict",
@@ -26,6 +26,7 @@ ENROLLER = DOOR | {
     "GET /v1/model",
     "GET /v1/model/closest-pairs",
     "GET /v1/model/scores",
+    "GET /v1/model/forecast",
     "GET /v1/galleries",
     "GET /v1/galleries/x",
 }
@@ -57,6 +58,7 @@ def test_every_route_refuses_every_key_that_should_not_reach_it(tmp_path, databa
         elsewhere = new_key(admin, "admin", galleries=["other"])
         admin.post("/v1/doors", json={"id": "x"})
         lists = {"GET /v1/keys/me", "GET /v1/galleries", "GET /v1/doors", "GET /v1/schedules", "GET /v1/schedules/x"}
+        lists |= {"GET /v1/keys/me/galleries", "POST /v1/thumbnail"}
         lists |= {f"{method} /v1/lockdown" for method in ("GET", "POST", "DELETE")}  # Of its own doors.
         assert reachable(server, elsewhere.headers, gallery="default") - {"POST /v1/doors"} == lists
         assert [one["id"] for one in elsewhere.get("/v1/galleries").json()["items"]] == ["other"]

@@ -2,14 +2,18 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 
 from kcnrc.calibration.door_model import MOST_REGULARS, DoorModel, regulars_used
 from kcnrc.calibration.snapshot import Snapshot
+from kcnrc.gallery.live import SMALL_GALLERY_FACES
+from kcnrc.matching.matcher import Recipe
 from kcnrc.plumbing.arrays import Floats
+from kcnrc.plumbing.cpu import activity
 from kcnrc.store import door_samples, faces, galleries
 from kcnrc.store.door_samples import Place, SampleRow
 from kcnrc.store.doors import DoorRow
@@ -22,15 +26,29 @@ _RENEWED_AFTER = timedelta(days=7)  # So that a door follows a moved camera and 
 _RENEWAL_EVERY = timedelta(minutes=1)
 
 
+class _Fit(NamedTuple):
+    """What a door was measured against."""
+
+    recipe: Recipe
+    version: int
+    erased_revision: int
+
+
 @dataclass
 class _Remembered:
-    erasures: tuple[str, int]  # The gallery's epoch, and its last erasure.
+    epoch: str
     model: DoorModel = field(default_factory=DoorModel)
     samples: list[SampleRow] = field(default_factory=list)
-    measured_from: tuple[int, list[SampleRow]] | None = None  # The model's version, and the samples used.
+    fit: _Fit | None = None
+    used: list[SampleRow] = field(default_factory=list)
     revision: int = 0  # The gallery's, when the model's strangers were last forgotten.
     read_at: float = -float("inf")
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    measuring: threading.Lock = field(default_factory=threading.Lock)
+
+    def forget_strangers_before(self, gallery: GalleryRow) -> None:
+        """One of them may have been enrolled since."""
+        if gallery.revision > self.revision:
+            self.model.strangers, self.revision = self.model.strangers[:0], gallery.revision
 
 
 class DoorMemory:
@@ -42,20 +60,31 @@ class DoorMemory:
 
     def model(self, gallery: GalleryRow, door: DoorRow | None, snapshot: Snapshot, *, fresh: bool = False) -> DoorModel:
         """Unless `fresh`, what another replica learned in the last second may be missing."""
-        place, known = self._known(gallery, door)
-        with known.lock:
-            if gallery.revision > known.revision:  # One of the strangers may have been enrolled since.
-                known.model.strangers, known.revision = known.model.strangers[:0], gallery.revision
-            refitted = known.measured_from is None or known.measured_from[0] != snapshot.model.version
-            if fresh or refitted or time.monotonic() > known.read_at + _READ_EVERY_S:
-                with self._store.database.read() as connection:
-                    known.samples, known.read_at = door_samples.at(connection, place), time.monotonic()
-                    used = known.samples[: regulars_used(len(known.samples))]
-                    if known.measured_from != (snapshot.model.version, used):
-                        found = door_samples.vectors(connection, self._store.cipher, used)
-                        known.model = known.model.measured(snapshot, np.array([*found]), np.array([*found.values()]))
-                        known.measured_from = snapshot.model.version, used
-            return known.model
+        (place, known), fit = self._known(gallery, door), _fit_of(gallery, snapshot)
+        known.forget_strangers_before(gallery)
+        if known.fit == fit:
+            is_due = time.monotonic() > known.read_at + _READ_EVERY_S
+        else:  # A refit moves a large gallery's scores too little to make an attempt wait for `tend`.
+            is_alike = known.fit and known.fit.recipe == fit.recipe and not fit.recipe.pca_dimensions
+            is_due = not (is_alike and snapshot.size.faces > SMALL_GALLERY_FACES)
+        if fresh or is_due:
+            self._measure(place, known, fit, snapshot)
+        return known.model
+
+    def tend(self, gallery: GalleryRow, snapshot: Snapshot) -> None:
+        """Measures its doors again after a refit or an erasure, also those that nobody comes to."""
+        for place, known in list(self._doors.items()):
+            if (place.gallery, known.epoch) == (gallery.row_id, gallery.epoch):
+                known.forget_strangers_before(gallery)
+                if known.fit != (fit := _fit_of(gallery, snapshot)):
+                    with activity.in_background():
+                        self._measure(place, known, fit, snapshot)
+
+    def forget_all_but(self, rows: list[GalleryRow]) -> None:
+        epochs = {row.row_id: row.epoch for row in rows}
+        for place, known in list(self._doors.items()):
+            if known.epoch != epochs.get(place.gallery):
+                self._doors.pop(place, None)
 
     def remember(self, gallery: GalleryRow, door: DoorRow | None, person: int, vector: Floats) -> None:
         """Keeps one face a person, so that nobody counts for more by coming more often."""
@@ -67,7 +96,7 @@ class DoorMemory:
             latest = galleries.latest(connection, gallery)
             if (
                 wanted
-                and (latest.epoch, latest.erased_revision) == known.erasures
+                and (latest.epoch, latest.erased_revision) == (gallery.epoch, gallery.erased_revision)
                 and faces.of_people(connection, [person])
             ):
                 if replaced:
@@ -75,19 +104,25 @@ class DoorMemory:
                 door_samples.add(connection, self._store.cipher, place, person, vector)
         known.read_at = -float("inf")
 
-    def forget_erased(self, rows: list[GalleryRow]) -> None:
-        """Drops from memory what may hold an erased person's face, also at doors that nobody comes to."""
-        erasures = {row.row_id: (row.epoch, row.erased_revision) for row in rows}
-        for place, known in list(self._doors.items()):
-            if known.erasures != erasures.get(place.gallery):
-                self._doors.pop(place, None)
+    def _measure(self, place: Place, known: _Remembered, fit: _Fit, snapshot: Snapshot) -> None:
+        with known.measuring, self._store.database.read() as connection:
+            known.samples, known.read_at = door_samples.at(connection, place), time.monotonic()
+            used = known.samples[: regulars_used(len(known.samples))]
+            if (known.fit, known.used) != (fit, used):
+                found = door_samples.vectors(connection, self._store.cipher, used)
+                model = known.model.measured(snapshot, np.array([*found]), np.array([*found.values()]))
+                known.model, known.fit, known.used = replace(model, strangers=known.model.strangers), fit, used
 
     def _known(self, gallery: GalleryRow, door: DoorRow | None) -> tuple[Place, _Remembered]:
         place = Place(gallery.row_id, door.row_id if door else None)
-        known, erasures = self._doors.get(place), (gallery.epoch, gallery.erased_revision)
-        if known is None or known.erasures != erasures:
-            known = self._doors[place] = _Remembered(erasures)
+        known = self._doors.get(place)
+        if known is None or known.epoch != gallery.epoch:
+            known = self._doors[place] = _Remembered(gallery.epoch)
         return place, known
+
+
+def _fit_of(gallery: GalleryRow, snapshot: Snapshot) -> _Fit:
+    return _Fit(snapshot.model.recipe, snapshot.model.version, gallery.erased_revision)
 
 
 def _makes_room(samples: list[SampleRow], person: int) -> tuple[bool, SampleRow | None]:

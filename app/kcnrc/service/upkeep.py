@@ -42,6 +42,7 @@ class Upkeep:
             self._start(self._measure, _SLOW_TICK_S),
             self._start(memory.release, 2 * _SLOW_TICK_S),
             self._start(partial(self._for_each_gallery, self._fitter.tend), heavy=True),
+            self._start(self._tend_doors, heavy=True),
             self._start(partial(self._for_each_gallery, service.switcher.tend), heavy=True),
         ]
         if home_assistant := service.unlocker.home_assistant:
@@ -89,6 +90,10 @@ class Upkeep:
         if not all(outcomes):
             self._stopping.wait(_PAUSE_AFTER_FAILURE_S)
 
+    def _tend_doors(self) -> None:
+        door_memory, models = self._service.door_memory, self._service.models
+        self._for_each_gallery(lambda row: door_memory.tend(row, models.live(row).current(row)))
+
     def _send_webhooks(self) -> None:
         """Each on a thread of its own, so that a slow receiver delays no other."""
         self._senders = {one: sender for one, sender in self._senders.items() if sender.is_alive()}
@@ -104,6 +109,6 @@ class Upkeep:
             metrics.webhooks_waiting.set(webhooks.waiting(connection))
             metrics.show_doors({door.id: door.last_heard_at for door in doors.every(connection)})
         models.forget_all_but(rows)
-        self._service.door_memory.forget_erased(rows)
+        self._service.door_memory.forget_all_but(rows)
         metrics.erasures_pending.set(sum(map(models.is_erasure_pending, rows)))
         metrics.faces.set(sum(self._fitter.faces.get(row.row_id, 0) for row in rows))
