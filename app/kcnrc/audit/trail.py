@@ -32,7 +32,7 @@ class Trail:
                 found = [people.find(connection, store.cipher, row.row_id, wanted.person_id) for row in rows]
             persons = [person.row_id for person in found if person]
         equal = wanted.model_dump(include={"id", "type", "decision", "key_id", "door"}, exclude_none=True)
-        self._selection = Selection(equal, allowed, persons, since=wanted.since, until=wanted.until)
+        self._selection = Selection(equal, allowed, persons, since=wanted.since, until=wanted.until, reads=wanted.reads)
 
     def page(self, limit: int, before: int) -> Page[Event]:
         with self._database.snapshot() as connection:

@@ -84,6 +84,7 @@ class EventFilter(Input):
     person_id: Identifier | None = None
     key_id: Slug | None = None
     door: Slug | None = None
+    reads: bool = Field(default=True, description="False leaves out `face.read` and `snapshot.read`.")
     since: Moment | None = None
     until: Moment | None = Field(default=None, description="Exclusive.")
 

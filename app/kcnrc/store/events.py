@@ -58,6 +58,7 @@ class Selection:
     sequences: list[int] | None = None
     since: datetime | None = None
     until: datetime | None = None
+    reads: bool = True  # Of faces and snapshots.
 
     def narrow(self, statement: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
         among = ((events.c.gallery, self.galleries), (events.c.key, self.sequences))
@@ -70,6 +71,7 @@ class Selection:
                 else [events.c.person.in_(self.people) | events.c.other_person.in_(self.people)]
             ),
             *([] if self.galleries is None else [~_OF_A_NAMESAKE]),
+            *([] if self.reads else [events.c.type.not_in(("face.read", "snapshot.read"))]),
             *([events.c.time >= self.since] if self.since else []),
             *([events.c.time < self.until] if self.until else []),
         )

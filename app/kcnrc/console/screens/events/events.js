@@ -10,7 +10,7 @@ import { StoredPicture } from "../../parts/pictures.js";
 import { detailsOf, personOf, titleOf } from "../../words/events.js";
 import { count, TIME_ZONE, when } from "../../words/format.js";
 import { Filters, NO_FILTERS, useQuery } from "./filters.js";
-import { exported, useTrail } from "./trail.js";
+import { useTrail } from "./trail.js";
 
 const Snapshot = ({ of }) =>
   html`<${StoredPicture} path="events/${of.id}/snapshot" alt="Snapshot of ${when(of.time)}" />`;
@@ -21,17 +21,17 @@ export function Events({ parameters: { door = "" } }) {
   const [enlarged, setEnlarged] = useState(null);
   const change = (some) => setFilters((now) => ({ ...now, ...some }));
   const query = useQuery(filters);
-  const withViews = Boolean(filters.withViews) || filters.type.endsWith(".read");
-  const { reply, isLive, paging, showOlder } = useTrail(query, withViews);
+  const { reply, isLive, paging, showOlder } = useTrail(query);
 
   const { value: doors = [] } = useReply((signal) => (isAdmin ? api.list("doors", {}, signal) : []), []);
   const { value: keys = [] } = useReply((signal) => (isOwner ? api.list("keys", {}, signal) : []), []);
   const keyNames = Object.fromEntries(keys.map(({ id, name }) => [id, name]));
 
-  const exporting = useAction("Export of events", [JSON.stringify(query), withViews]);
+  const exporting = useAction("Export of events", [JSON.stringify(query)]);
   async function exportAll() {
     const name = ["events", query.door, query.decision, filters.from, filters.to];
-    return `Exported as ${download(await exported(api, query, withViews, TIME_ZONE), name, "csv")}.`;
+    const csv = await api.blob("events/export", { ...query, timezone: TIME_ZONE });
+    return `Exported as ${download(csv, name, "csv")}.`;
   }
 
   const columns = {

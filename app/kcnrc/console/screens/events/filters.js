@@ -13,7 +13,7 @@ import { DECISIONS } from "../../words/terms.js";
 export const NO_FILTERS = { door: "", person_id: "", decision: "", type: "", from: "", to: "" };
 const ANY = ["", "Any"];
 
-export function useQuery({ door, person_id, decision, type, from, to, inGallery }) {
+export function useQuery({ door, person_id, decision, type, from, to, inGallery, withViews }) {
   const { gallery } = useSession();
   return {
     gallery: inGallery ? gallery : null, // Keys, schedules and lockdowns belong to none.
@@ -21,6 +21,7 @@ export function useQuery({ door, person_id, decision, type, from, to, inGallery 
     person_id: useSettled(person_id.trim()),
     decision,
     type,
+    reads: Boolean(withViews) || type.endsWith(".read"), // A list of people makes dozens of these.
     since: localMidnight(from, 0),
     until: localMidnight(to, 1),
   };

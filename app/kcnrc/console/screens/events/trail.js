@@ -8,26 +8,13 @@ import { useTied } from "../../core/state.js";
 const PAGE = 50;
 const MOST_LIVE = 1000;
 
-// Showing a face or a snapshot is itself an event, and a list of people makes dozens. The API cannot leave them out.
-const VIEWS = ["face.read", "snapshot.read"];
-const isWanted = (type, withViews) => withViews || !VIEWS.includes(type);
-
-export function useTrail(query, withViews) {
+export function useTrail(query) {
   const { api } = useSession();
-  const subject = [JSON.stringify(query), withViews];
-  const wanted = (events) => events.filter(({ type }) => isWanted(type, withViews));
+  const subject = [JSON.stringify(query)];
 
   async function readPage(cursor, signal) {
-    const found = { items: [], next: cursor };
-    let limit = PAGE;
-    do {
-      const page = await api.get("events", { ...query, limit, cursor: found.next }, signal);
-      found.newest ??= page.items[0]?.sequence ?? 0;
-      found.items.push(...wanted(page.items));
-      found.next = page.next;
-      limit = Math.min(4 * limit, 1000);
-    } while (found.next && found.items.length < PAGE);
-    return found.items.length > PAGE ? cutTo(PAGE, found) : found;
+    const { items, next } = await api.get("events", { ...query, limit: PAGE, cursor }, signal);
+    return { items, next, newest: items[0]?.sequence ?? 0 };
   }
 
   const first = useReply((signal) => readPage(undefined, signal), subject);
@@ -37,7 +24,7 @@ export function useTrail(query, withViews) {
 
   const isLive = useLiveEvents(query, first.value?.newest, (events) =>
     change((now) => {
-      const longer = { ...now, items: [...wanted(events).reverse(), ...now.items] };
+      const longer = { ...now, items: [...events.toReversed(), ...now.items] };
       // A screen that is left open for weeks must not grow for ever, but what was paged to stays.
       return longer.items.length > MOST_LIVE && !now.isPaged ? cutTo(MOST_LIVE, longer) : longer;
     }),
@@ -58,14 +45,3 @@ const cutTo = (length, list) => ({
   items: list.items.slice(0, length),
   next: list.items[length - 1].sequence,
 });
-
-/** The CSV, less the rows that the screen hides. No field holds a line break, and none before `type` a comma. */
-export async function exported(api, query, withViews, timezone) {
-  const csv = await api.blob("events/export", { ...query, timezone });
-  if (withViews) return csv;
-  const rows = (await csv.text()).split(/(?<=\n)/);
-  const cellsOf = (row) => row.replaceAll('"', "").split(",");
-  const column = cellsOf(rows[0]).indexOf("type");
-  const kept = rows.filter((row) => isWanted(cellsOf(row)[column], false));
-  return new Blob(["\ufeff", ...kept], { type: "text/csv" }); // Decoding dropped the mark that Excel needs.
-}
