@@ -132,8 +132,13 @@ def test_several_frames_give_a_stranger_no_better_chance(ar):
         bursts = [rows[own][start : start + 5] for own in rows_by_owner(ar.people[rows]) for start in (0, 5)]
         one.append(admitted(door, ar.vectors[rows, None]))
         five.append(admitted(door, [ar.vectors[burst] for burst in bursts if len(burst) == 5]))
-    assert 0.02 < np.mean(five) <= 0.1 * 1.2
-    assert np.mean(one) <= 0.1 * 1.2
+    assert 0 < np.mean(five) < 0.7 * np.mean(one) <= 0.1  # Without the discount for averaging, they are about equal.
+
+
+def test_the_heavier_tail_of_cnrc_klfda_gets_a_margin():
+    evidence = Evidence(GallerySize(500, 500, 1), None, StrangerScores(500, 500, 0.2, 0.03, 500))
+    plain, heavier = (threshold(replace(evidence, method=one), GallerySettings()) for one in ("kcnrc", "cnrc_klfda"))
+    assert heavier.value > plain.value + 0.01
 
 
 def test_verify_keeps_its_budget_with_a_lower_threshold():
