@@ -1,6 +1,7 @@
 """Identifying and enrolling photos over HTTP, beside the peers, in one run."""
 
 import io
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -80,7 +81,11 @@ def compare(folder: Path) -> None:
         busy_rate, recipe_rate, tail = np.median(rounds, axis=0)
         print(f"8 clients: {busy_rate:.0f}/s; two processes of the recipe {recipe_rate:.0f}/s", end=" ")
         print(f"({busy_rate / recipe_rate:.2f}x); 99th percentile {tail:.1f}x the median")
-        print(f"Memory on two cores: {memory_mb(server.process.pid):.0f} MB")
+        workers = subprocess.check_output(["pgrep", "-P", str(server.process.pid)]).split()
+        print(
+            "Memory on two cores, then each worker's, MB:",
+            *(round(memory_mb(int(pid))) for pid in (server.process.pid, *workers)),
+        )
     with Server(folder, prefix=peers.on_cores(1), models_dir=WEIGHTS) as server:
         side_by_side("One core", server, plain, frames, cores=1)
         side_by_side("One core, with liveness", server, live, frames, cores=1, with_liveness=True)

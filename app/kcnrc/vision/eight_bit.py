@@ -28,7 +28,7 @@ class Activations:
 
 
 def dense_layers(model: Any) -> list[Any]:
-    """The nodes that weigh every input channel, and no neighbouring pixel."""
+    """Pointwise convolutions, which here have no stride, and fully connected layers."""
     return [
         node
         for node in model.get_ordered_ops()
@@ -63,13 +63,10 @@ def quantise(model: Any, activations: list[Activations]) -> None:
         # Right at the mean activation, so that rounding the weights adds no error that all faces share.
         bias = weights.sum(axis=2) @ seen.mean - scale.ravel() * (whole.sum(axis=2) @ ((seen.mean - seen.low) / step))
 
-        flat = [1] * (stored.ndim - 2)
-        integers = ops.constant(whole.reshape(stored.shape).astype(np.int8))
-        layer.input(1).replace_source_output((ops.convert(integers, "f32") * constant(scale, -1, 1, *flat)).output(0))
-        reader = layer.input_value(0).get_node() if layer.get_type_name() == "MatMul" else layer
-        reader.input(0).replace_source_output(levels.output(0))
-        followers = layer.output(0).get_target_inputs()
-        corrected = ops.add(layer, constant(bias, 1, -1, *flat))
-        for follower in followers:
-            follower.replace_source_output(corrected.output(0))
+        # A dense layer too becomes a convolution, over its whole input, which is quicker without AVX-512.
+        window = [1, 1] if stored.ndim == 4 else list(inputs.get_shape())[2:]
+        integers = ops.constant(whole.reshape(len(whole), len(step), *window).astype(np.int8))
+        kernels = ops.convert(integers, "f32") * constant(scale, -1, 1, 1, 1)
+        result = ops.convolution(levels, kernels, [1, 1], [0, 0], [0, 0], [1, 1]) + constant(bias, 1, -1, 1, 1)
+        layer.output(0).replace((result if stored.ndim == 4 else ops.reshape(result, [1, -1], False)).output(0))
     model.validate_nodes_and_infer_types()
