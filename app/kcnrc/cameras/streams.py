@@ -1,10 +1,8 @@
 """Starts a decoder's process, and asks it for frames."""
 
 import json
-import os
 import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from importlib.util import find_spec
@@ -15,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from kcnrc.errors import Conflict
 from kcnrc.plumbing.arrays import Pixels
+from kcnrc.plumbing.processes import start_child
 from kcnrc.schemas.cameras import Camera
 
 _STARTING_S, _ANSWERING_S = 20, 4
@@ -44,16 +43,10 @@ class _Decoder:
         if find_spec("av") is None:
             raise VideoError("Video needs PyAV, which needs macOS 14; use the container.")
         self._socket, theirs = socket.socketpair()
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("KCNRC_")}
         with theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "kcnrc.cameras.decoder"],
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
-                stderr=subprocess.DEVNULL,
-                env=environment | {"OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C is for the service, which then ends this.
+            self._process = start_child(
+                "kcnrc.cameras.decoder", stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=subprocess.DEVNULL
             )
         self._socket.settimeout(_STARTING_S)
         self._replies = self._socket.makefile("rb")

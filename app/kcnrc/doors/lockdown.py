@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from kcnrc.auth.callers import may_use, record
-from kcnrc.doors.management import changeable
+from kcnrc.auth.callers import record
+from kcnrc.doors.management import changeable, doors_of
 from kcnrc.errors import Forbidden
 from kcnrc.schemas.common import differences
 from kcnrc.schemas.doors import Lockdown, Mode
@@ -17,13 +17,13 @@ from kcnrc.store.keys import KeyRow
 
 
 def state(connection: Connection, key: KeyRow) -> Lockdown:
-    return Lockdown(doors=[door.id for door in _doors_of(connection, key) if door.mode_after_lockdown])
+    return Lockdown(doors=[door.id for door in doors_of(connection, key) if door.mode_after_lockdown])
 
 
 def start(database: Database, key: KeyRow) -> Lockdown:
     with database.write() as connection:
         record(connection, key, EventRow("lockdown.started"))
-        for door in _doors_of(connection, key):
+        for door in doors_of(connection, key):
             if not door.mode_after_lockdown:
                 _set(connection, key, door, "lockdown", afterwards=door.mode)
         return state(connection, key)
@@ -32,15 +32,11 @@ def start(database: Database, key: KeyRow) -> Lockdown:
 def lift(database: Database, key: KeyRow) -> Lockdown:
     with database.write() as connection:
         record(connection, key, EventRow("lockdown.lifted"))
-        for door in _doors_of(connection, key):
+        for door in doors_of(connection, key):
             with suppress(Forbidden):  # It stays locked down, and in the reply.
                 if door.mode_after_lockdown:
                     _set(connection, key, changeable(connection, key, door.id), door.mode_after_lockdown)
         return state(connection, key)
-
-
-def _doors_of(connection: Connection, key: KeyRow) -> list[DoorRow]:
-    return [door for door in doors.every(connection) if may_use(key, door.gallery)]
 
 
 def _set(connection: Connection, key: KeyRow, door: DoorRow, mode: Mode, afterwards: Mode | None = None) -> None:

@@ -25,7 +25,11 @@ from kcnrc.store.keys import KeyRow
 
 def visible_to(store: Store, key: KeyRow) -> list[Door]:
     with store.database.read() as connection:
-        return [described(store.cipher, row) for row in doors.every(connection) if may_use(key, row.gallery)]
+        return [described(store.cipher, row) for row in doors_of(connection, key)]
+
+
+def doors_of(connection: Connection, key: KeyRow) -> list[DoorRow]:
+    return [door for door in doors.every(connection) if may_use(key, door.gallery)]
 
 
 def status(

@@ -5,9 +5,7 @@ Workers hold the networks and nothing else. Galleries, limits, metrics and camer
 
 import gc
 import logging
-import os
 import queue
-import subprocess
 import sys
 import threading
 import time
@@ -23,6 +21,7 @@ from kcnrc.errors import KcnrcError
 from kcnrc.gallery.probes import Reading
 from kcnrc.plumbing import memory
 from kcnrc.plumbing.cpu import activity, usable_cores
+from kcnrc.plumbing.processes import start_child
 from kcnrc.vision import runtime
 from kcnrc.vision.catalogue import Catalogue
 from kcnrc.vision.decode import Picture
@@ -41,14 +40,8 @@ class _Worker:
         self._pipe, theirs = Pipe()
         self._sending, self._receiving = threading.Lock(), threading.Lock()
         self.has_ended = False
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("KCNRC_")}
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, version, *folders],
-                stdin=theirs.fileno(),
-                env=environment | {"OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C is for the service. A worker ends when its pipe closes.
-            )
+            self._process = start_child(__name__, version, *folders, stdin=theirs.fileno())
 
     def ask(self, request: object) -> Any:
         """None if it could not answer. Several threads may ask, and each gets the answer to its own request."""

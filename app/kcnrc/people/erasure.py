@@ -15,7 +15,7 @@ from kcnrc.store.encrypted import Store
 from kcnrc.store.faces import FaceRow
 from kcnrc.vision.recognisability import check_for
 
-ERASED = (
+_ERASED = (
     "person_id: this person was erased. Only an admin may bring them back: by enrolling them by hand, or by "
     "importing them with --allow-erased ID."
 )
@@ -55,11 +55,11 @@ def remove_faces(connection: Connection, caller: Caller, chosen: list[FaceRow]) 
     return len(gone)
 
 
-def may_return(caller: Caller, erased_by_admin: bool, *, imported: bool, allow_erased: bool) -> bool:
+def check_may_return(caller: Caller, erased_by_admin: bool, *, imported: bool, allow_erased: bool) -> None:
     """Enrolling by hand is an admin's consent. Someone whose `retain_until` ran out may also return at reception."""
-    if caller.key.role == "admin":
-        return allow_erased or not imported
-    return not (imported or erased_by_admin)
+    is_allowed = (allow_erased or not imported) if caller.key.role == "admin" else not (imported or erased_by_admin)
+    if not is_allowed:
+        raise Conflict("erased", _ERASED)
 
 
 def free_id(
@@ -74,10 +74,10 @@ def free_id(
 ) -> bool:
     """Makes an id ready for a new person, if the caller may use it. Returns whether it was an erased person's."""
     erased = erased_ids.among(connection, cipher, caller.gallery.row_id, [person_id])
-    if erased and not may_return(caller, erased[person_id], imported=imported, allow_erased=allow_erased):
-        raise Conflict("erased", ERASED)
-    if erased and not dry_run:
-        erased_ids.remove(connection, cipher, caller.gallery.row_id, person_id)
+    if erased:
+        check_may_return(caller, erased[person_id], imported=imported, allow_erased=allow_erased)
+        if not dry_run:
+            erased_ids.remove(connection, cipher, caller.gallery.row_id, person_id)
     return bool(erased)
 
 

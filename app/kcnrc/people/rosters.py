@@ -83,8 +83,7 @@ class _Follower:
     def _check_not_erased(self, row: RosterRow) -> None:
         if row.person_id in self.erased and row.listed and not row.only_losses:
             by_admin = self.erased[row.person_id]
-            if not erasure.may_return(self.caller, by_admin, imported=True, allow_erased=row.allow_erased):
-                raise Conflict("erased", erasure.ERASED)
+            erasure.check_may_return(self.caller, by_admin, imported=True, allow_erased=row.allow_erased)
 
     def _as_the_row_says(self, person: PersonRow, row: RosterRow) -> tuple[PersonRow, list[Objection]]:
         updates = updates_in(row)

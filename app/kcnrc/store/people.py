@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, cast, column, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, cast, column, delete, insert, select, update
 from sqlalchemy.types import LargeBinary
 
 from kcnrc.schemas.people import NOTHING_HELD, Held
@@ -80,10 +80,6 @@ def walk(connection: Connection, cipher: Cipher, gallery: int) -> Iterator[Perso
     while rows := connection.execute(statement.where(people.c.key > after)).all():
         yield from (_decrypted(cipher, row) for row in rows)
         after = rows[-1].key
-
-
-def count(connection: Connection, gallery: int) -> int:
-    return connection.execute(select(func.count()).where(people.c.gallery == gallery)).scalar_one()
 
 
 def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow) -> PersonRow:
