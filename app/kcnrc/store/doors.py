@@ -7,9 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from kcnrc.schemas.doors import LivenessMode, Mode
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import doors
 
-_BY_ID = select(doors).where(doors.c.id == bindparam("id"))
+_BY_ID = Prepared(select(doors).where(doors.c.id == bindparam("id")))
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,7 @@ def device_context(door_id: str) -> bytes:
 
 
 def find(connection: Connection, door_id: str) -> DoorRow | None:
-    row = connection.execute(_BY_ID, {"id": door_id}).one_or_none()
-    return None if row is None else DoorRow(*row)
+    return next((DoorRow(*row) for row in _BY_ID(connection, id=door_id)), None)
 
 
 def every(connection: Connection) -> list[DoorRow]:

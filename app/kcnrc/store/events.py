@@ -9,10 +9,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, delete, exists, func, insert, select
 
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import DEFAULT_GALLERY, events, galleries, keys, now
 
 EventFields = dict[str, Any]  # By column.
-_INSERT = insert(events)
+_INSERT = Prepared(insert(events))
 # An id is used again when a gallery is made anew. `default` is only ever emptied.
 _OF_A_NAMESAKE = exists().where(
     galleries.c.id == events.c.gallery, galleries.c.id != DEFAULT_GALLERY, galleries.c.created_at > events.c.time
@@ -45,7 +46,7 @@ class EventRow:
 
 
 def add(connection: Connection, new: Sequence[EventRow]) -> None:
-    connection.execute(_INSERT, [vars(event) for event in new])
+    _INSERT.for_each(connection, [vars(event) for event in new])
 
 
 @dataclass(frozen=True)

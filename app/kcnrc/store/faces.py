@@ -12,7 +12,8 @@ from sqlalchemy import Connection, Select, bindparam, delete, func, insert, sele
 
 from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.tables import changes, crops, door_samples, faces, galleries
+from kcnrc.store.prepared import Prepared
+from kcnrc.store.tables import changes, crops, door_samples, faces, galleries, now
 
 log = logging.getLogger(__name__)
 _BATCH = 5000
@@ -21,17 +22,19 @@ _DESCRIBE: Select[*tuple[Any, ...]] = select(
     *faces.c["key", "id", "person", "source_digest", "created_at", "unrecognisable", "learned"],
     faces.c.vector.is_not(None),
 )
-_OF_PEOPLE = _DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key)
+_OF_PEOPLE = Prepared(_DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key))
 _USABLE = faces.c.vector.is_not(None) & ~faces.c.unrecognisable
 _VECTORS = select(*faces.c["key", "person", "vector"]).where(_USABLE).order_by(faces.c.key)
-_INSERT = insert(faces).returning(faces.c.key)
-_ADVANCE = (
+_VECTORS_OF_PERSON = Prepared(_VECTORS.where(faces.c.person == bindparam("person")))
+_INSERT = Prepared(insert(faces).returning(faces.c.key))
+_INSERT_CROP, _INSERT_CHANGE = Prepared(insert(crops)), Prepared(insert(changes))
+_ADVANCE = Prepared(
     update(galleries)
     .where(galleries.c.key == bindparam("gallery"))
     .values(revision=galleries.c.revision + bindparam("steps"))
     .returning(galleries.c.revision)
 )
-_CHANGES: Select[*tuple[Any, ...]] = (
+_CHANGES = Prepared(
     select(*changes.c["revision", "face", "person", "added"], faces.c.vector)
     .outerjoin(faces, faces.c.key == changes.c.face)
     .where(changes.c.gallery == bindparam("gallery"), changes.c.revision > bindparam("revision"))
@@ -81,7 +84,7 @@ class Change:
 
 
 def of_people(connection: Connection, people: Collection[int]) -> list[FaceRow]:
-    return [FaceRow(*row) for row in connection.execute(_OF_PEOPLE, {"people": list(people)})]
+    return [FaceRow(*row) for row in _OF_PEOPLE(connection, people=list(people))]
 
 
 def learned_in(connection: Connection, gallery: int) -> list[FaceRow]:
@@ -102,12 +105,11 @@ def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: 
     keys = []
     for face in new:
         values = {"id": face.id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
-        values["learned"] = face.learned
-        values["vector"] = encrypt_vector(cipher, face.vector, person)
-        keys.append(connection.execute(_INSERT, values).scalar_one())
+        encrypted = encrypt_vector(cipher, face.vector, person)
+        [[key]] = _INSERT(connection, **values, vector=encrypted, learned=face.learned, created_at=now())
+        keys.append(key)
         if face.crop:
-            jpeg = cipher.encrypt(face.crop, crop_context(keys[-1]))
-            connection.execute(insert(crops), {"face": keys[-1], "jpeg": jpeg})
+            _INSERT_CROP(connection, face=key, jpeg=cipher.encrypt(face.crop, crop_context(key)))
     _log(connection, gallery, [(key, person) for key in keys], added=True)
     return [face.id for face in new]
 
@@ -157,8 +159,8 @@ def count(connection: Connection, gallery: int) -> int:
 
 
 def vectors_of_person(connection: Connection, cipher: Cipher, person: int) -> list[Floats]:
-    rows = connection.execute(_VECTORS.where(faces.c.person == person))
-    return [found for row in rows if (found := decrypt_vector(cipher, row.vector, person)) is not None]
+    rows = _VECTORS_OF_PERSON(connection, person=person)
+    return [found for *_, encrypted in rows if (found := decrypt_vector(cipher, encrypted, person)) is not None]
 
 
 def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> Vectors:
@@ -183,9 +185,7 @@ def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> 
 def changes_since(connection: Connection, cipher: Cipher, gallery: int, revision: int) -> list[Change]:
     return [
         Change(revision, face, person, added, decrypt_vector(cipher, encrypted, person) if added else None)
-        for revision, face, person, added, encrypted in connection.execute(
-            _CHANGES, {"gallery": gallery, "revision": revision}
-        )
+        for revision, face, person, added, encrypted in _CHANGES(connection, gallery=gallery, revision=revision)
     ]
 
 
@@ -219,9 +219,9 @@ def _log(connection: Connection, gallery: int, faces_and_people: list[tuple[int,
     if not faces_and_people:
         return
     steps = len(faces_and_people)
-    first = connection.execute(_ADVANCE, {"gallery": gallery, "steps": steps}).scalar_one() - steps + 1
+    [[last]] = _ADVANCE(connection, gallery=gallery, steps=steps)
     rows = [
         {"gallery": gallery, "revision": revision, "face": face, "person": person, "added": added}
-        for revision, (face, person) in enumerate(faces_and_people, first)
+        for revision, (face, person) in enumerate(faces_and_people, last - steps + 1)
     ]
-    connection.execute(insert(changes), rows)
+    _INSERT_CHANGE.for_each(connection, rows)

@@ -9,9 +9,11 @@ from sqlalchemy import Connection, bindparam, delete, insert, or_, select, updat
 
 from kcnrc.errors import NotFound
 from kcnrc.store.cipher import Cipher
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import changes, galleries, models, now
 
-_BY_KEY = select(galleries).where(galleries.c.key == bindparam("key"))
+_BY_KEY = Prepared(select(galleries).where(galleries.c.key == bindparam("key")))
+_EVERY = Prepared(select(galleries).order_by(galleries.c.key))
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,7 @@ def new_epoch() -> str:
 
 
 def get(connection: Connection, key: int) -> GalleryRow | None:
-    row = connection.execute(_BY_KEY, {"key": key}).one_or_none()
-    return None if row is None else GalleryRow(*row)
+    return next((GalleryRow(*row) for row in _BY_KEY(connection, key=key)), None)
 
 
 def latest(connection: Connection, row: GalleryRow) -> GalleryRow:
@@ -60,7 +61,7 @@ def find(connection: Connection, gallery_id: str) -> GalleryRow | None:
 
 
 def every(connection: Connection) -> list[GalleryRow]:
-    return [GalleryRow(*row) for row in connection.execute(select(galleries).order_by(galleries.c.key))]
+    return [GalleryRow(*row) for row in _EVERY(connection)]
 
 
 def add(connection: Connection, gallery_id: str, **values: Any) -> GalleryRow:

@@ -2,20 +2,22 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, Text, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Text, bindparam, func, insert, select, update
 
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.galleries import GalleryRow
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import DEFAULT_GALLERY, doors, galleries, keys, now
 
 _WITH_DOOR = keys.outerjoin(doors, doors.c.id == keys.c.door)
 _EVERY = select(keys, doors).select_from(_WITH_DOOR).order_by(keys.c.key)
 _GALLERY_ID = func.coalesce(bindparam("gallery", type_=Text), doors.c.gallery, keys.c.home_gallery)
-_AUTHENTICATE = (
+_AUTHENTICATE = Prepared(
     select(keys, doors, galleries)
     .select_from(_WITH_DOOR.outerjoin(galleries, galleries.c.id == _GALLERY_ID))
     .where(keys.c.digest == bindparam("digest"), keys.c.revoked_at.is_(None))
@@ -51,11 +53,10 @@ def authenticate(
     connection: Connection, digest: bytes, gallery_id: str | None
 ) -> tuple[KeyRow, DoorRow | None, GalleryRow | None] | None:
     """Finds a working key, its door, and the gallery that it asks for, in the one query that every request makes."""
-    row = connection.execute(_AUTHENTICATE, {"digest": digest, "gallery": gallery_id}).one_or_none()
-    if row is None:
-        return None
-    gallery: Any = row[_GALLERY_START:]
-    return *_key_and_door(row), None if gallery[0] is None else GalleryRow(*gallery)
+    for row in _AUTHENTICATE(connection, digest=digest, gallery=gallery_id):
+        gallery = row[_GALLERY_START:]
+        return *_key_and_door(row), None if gallery[0] is None else GalleryRow(*gallery)
+    return None
 
 
 def every(connection: Connection) -> list[KeyRow]:
@@ -90,8 +91,7 @@ def _get(connection: Connection, row_id: int) -> KeyRow:
     return _key_and_door(connection.execute(_EVERY.where(keys.c.key == row_id)).one())[0]
 
 
-def _key_and_door(row: Row[*tuple[Any, ...]]) -> tuple[KeyRow, DoorRow | None]:
-    values = list(row)
+def _key_and_door(values: Sequence[Any]) -> tuple[KeyRow, DoorRow | None]:
     key = KeyRow(*values[:_DOOR_START])
     if values[_DOOR_START] is None:
         # A door's key must admit nobody without its door, whose groups it would lose.

@@ -3,17 +3,18 @@
 import json
 import logging
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, cast, column, delete, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, cast, column, delete, insert, select, update
 from sqlalchemy.types import LargeBinary
 
 from kcnrc.schemas.people import NOTHING_HELD, Held
 from kcnrc.store.cipher import Cipher, Damaged
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import galleries, now, people
 
 log = logging.getLogger(__name__)
@@ -23,12 +24,14 @@ _PLAIN = ("active", "listed", "source", "groups", "held", "valid_from", "valid_u
 _SELECT: Select[*tuple[Any, ...]] = select(
     people.c.key, cast(people.c.id_digest, LargeBinary), cast(people.c.profile, LargeBinary), *map(column, _PLAIN)
 )
-_BY_ID = _SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest"))
-_BY_ROW_IDS = _SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True)))
-_BY_IDS = _SELECT.where(
-    people.c.gallery == bindparam("gallery"), people.c.id_digest.in_(bindparam("digests", expanding=True))
+_BY_ID = Prepared(_SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest")))
+_BY_ROW_IDS = Prepared(_SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True))))
+_BY_IDS = Prepared(
+    _SELECT.where(
+        people.c.gallery == bindparam("gallery"), people.c.id_digest.in_(bindparam("digests", expanding=True))
+    )
 )
-_INSERT = insert(people).returning(people.c.key)
+_INSERT = Prepared(insert(people).returning(people.c.key))
 _BATCH = 2000
 _DAMAGED_ID = re.compile(r"damaged-([0-9]{1,18})-[0-9a-f]*")  # Stands in for an id that cannot be decrypted.
 
@@ -54,9 +57,8 @@ class PersonRow:
 
 
 def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -> PersonRow | None:
-    found = connection.execute(_BY_ID, {"gallery": gallery, "digest": id_digest(cipher, gallery, person_id)})
-    if row := found.one_or_none():
-        return _decrypted(cipher, row)
+    if found := _BY_ID(connection, gallery=gallery, digest=id_digest(cipher, gallery, person_id)):
+        return _decrypted(cipher, found[0])
     if damaged := _DAMAGED_ID.fullmatch(person_id):
         row = connection.execute(_SELECT.where(people.c.gallery == gallery, people.c.key == int(damaged[1]))).first()
         if row and (person := _decrypted(cipher, row)).id == person_id:
@@ -65,12 +67,12 @@ def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -
 
 
 def by_row_ids(connection: Connection, cipher: Cipher, row_ids: Collection[int]) -> dict[int, PersonRow]:
-    return {row.key: _decrypted(cipher, row) for row in connection.execute(_BY_ROW_IDS, {"row_ids": list(row_ids)})}
+    return {row[0]: _decrypted(cipher, row) for row in _BY_ROW_IDS(connection, row_ids=list(row_ids))}
 
 
 def by_ids(connection: Connection, cipher: Cipher, gallery: int, ids: Collection[str]) -> dict[str, PersonRow]:
     wanted = {id_digest(cipher, gallery, person_id): person_id for person_id in ids}
-    rows = connection.execute(_BY_IDS, {"gallery": gallery, "digests": list(wanted)})
+    rows = _BY_IDS(connection, gallery=gallery, digests=list(wanted))
     return {wanted[row[1]]: _decrypted(cipher, row) for row in rows}
 
 
@@ -91,7 +93,8 @@ def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow
     values["held"] = person.held.model_dump(mode="json", exclude_defaults=True) or None
     values |= {"gallery": gallery, "id_digest": digest, "profile": cipher.encrypt(profile, profile_context(digest))}
     if not person.row_id:
-        return replace(person, row_id=connection.execute(_INSERT, values).scalar_one())
+        [[row_id]] = _INSERT(connection, **values)
+        return replace(person, row_id=row_id)
     connection.execute(update(people).where(people.c.key == person.row_id).values(values))
     return person
 
@@ -116,7 +119,7 @@ def id_digest(cipher: Cipher, gallery: int, person_id: str) -> bytes:
     return cipher.digest(b"%d " % gallery + person_id.encode())
 
 
-def _decrypted(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> PersonRow:
+def _decrypted(cipher: Cipher, row: Sequence[Any]) -> PersonRow:
     """Decrypts a row. A damaged one becomes a suspended person, who can be listed and erased and blocks nobody."""
     row_id, digest, profile, *plain = row
     fields: dict[str, Any] = {}

@@ -2,18 +2,22 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from kcnrc.schemas.schedules import Schedule
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import schedules
 
-_EVERY = select(*schedules.c[tuple(Schedule.model_fields)]).order_by(schedules.c.key)
+_FIELDS = tuple(Schedule.model_fields)
+_SELECT = select(*schedules.c[_FIELDS]).order_by(schedules.c.key)
+_EVERY, _BY_IDS = Prepared(_SELECT), Prepared(_SELECT.where(schedules.c.id.in_(bindparam("ids", expanding=True))))
 
 
 def by_id(connection: Connection, ids: Collection[str] | None = None) -> dict[str, Schedule]:
     """Those with these ids, or all."""
-    rows = connection.execute(_EVERY if ids is None else _EVERY.where(schedules.c.id.in_(ids)))
-    return {row["id"]: Schedule(**row) for row in rows.mappings()}
+    rows = _EVERY(connection) if ids is None else _BY_IDS(connection, ids=list(set(ids)))
+    found = (Schedule.model_validate(dict(zip(_FIELDS, row, strict=True))) for row in rows)
+    return {schedule.id: schedule for schedule in found}
 
 
 def save(connection: Connection, schedule: Schedule) -> None:
