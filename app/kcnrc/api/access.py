@@ -1,10 +1,10 @@
 """The keys that routes ask for. `Route` checks them before it reads a body."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
-from fastapi import Depends, Query, Request
-from pydantic import BaseModel
+from fastapi import Depends, Request
+from pydantic import BaseModel, Field
 
 from kcnrc.api.pools import with_database_timeout
 from kcnrc.auth.callers import Caller, invalid_key, require_gallery, require_role
@@ -17,13 +17,10 @@ from kcnrc.store import galleries, keys
 from kcnrc.store.database import Database
 from kcnrc.store.keys import KeyRow
 
-_GalleryQuery = Annotated[Slug | None, Query(description="By default the key's own gallery, else `default`.")]
-_DoorQuery = Annotated[Slug | None, Query(description="For an admin: judge as at this door, but only as a trial.")]
-
 
 class _Named(BaseModel):
-    gallery: Slug | None
-    door: Slug | None
+    gallery: Slug | None = Field(description="By default the key's own gallery, else `default`.")
+    door: Slug | None = Field(description="For an admin: judge as at this door, but only as a trial.")
 
 
 @dataclass(frozen=True)
@@ -31,11 +28,20 @@ class NeedsKey:
     role: str | None  # None for any.
     for_all_galleries: bool = False
     filters_by_gallery: bool = False
+    query_parameters: ClassVar[tuple[str, ...]] = ()  # `check` validates these, so FastAPI need not.
 
     async def __call__(self, request: Request) -> Any:
         if request.scope["caller"] is None:
             raise galleries.not_found()
         return request.scope["caller"]
+
+    def openapi_parameters(self) -> list[dict[str, Any]]:
+        schemas = _Named.model_json_schema()["properties"]
+        return [
+            {"name": name, "in": "query", "required": False, "schema": schemas[name], "description": field.description}
+            for name, field in _Named.model_fields.items()
+            if name in self.query_parameters
+        ]
 
     async def check(self, request: Request) -> None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -82,13 +88,11 @@ class NeedsKey:
 
 
 class NeedsGallery(NeedsKey):
-    async def __call__(self, request: Request, gallery: _GalleryQuery = None) -> Any:
-        return await super().__call__(request)
+    query_parameters: ClassVar[tuple[str, ...]] = ("gallery",)
 
 
 class NeedsDoor(NeedsGallery):
-    async def __call__(self, request: Request, gallery: _GalleryQuery = None, door: _DoorQuery = None) -> Any:
-        return await super().__call__(request)
+    query_parameters = ("gallery", "door")
 
 
 AsDoor = Annotated[Caller, Depends(NeedsDoor("door"))]

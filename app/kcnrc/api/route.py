@@ -40,7 +40,10 @@ class Route(APIRoute):
             self._parameters |= dict.fromkeys(self._images.field_names(), True)
         # Probes carry cache-busters, and CompreFace's clients send extras.
         self._strict = path.startswith("/v1/")
-        self.openapi_extra = self._images.openapi() if self._images else None if self._key else {"security": []}
+        self.openapi_extra = self._images.openapi() if self._images else {} if self._key else {"security": []}
+        if self._key and self._key.query_parameters:
+            self._parameters |= dict.fromkeys(self._key.query_parameters, False)
+            self.openapi_extra["parameters"] = self._key.openapi_parameters()
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

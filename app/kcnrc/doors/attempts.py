@@ -27,6 +27,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Reading, Upload, check_length
+from kcnrc.gallery.workers import Needs
 from kcnrc.plumbing.arrays import Floats
 from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.store import people
@@ -103,9 +104,12 @@ class Attempts:
         """Identifies, or with `claimed_id` verifies."""
 
         def work(caller: Caller) -> Outcome:
-            judged = applies_to(caller.gallery) and not (caller.door and caller.door.liveness == "off")
-            frames = self.features.read_frames(caller.gallery, upload, caller.rotation, with_liveness=judged)
-            return self.decide(caller, frames, claimed_id)
+            gallery, door = caller.gallery, caller.door
+            needs = Needs(
+                liveness=applies_to(gallery) and not (door and door.liveness == "off"),
+                crop=bool(door and door.snapshot_days) or settings_of(gallery).learn,
+            )
+            return self.decide(caller, self.features.read_frames(gallery, upload, caller.rotation, needs), claimed_id)
 
         return self.attempting(caller, work)
 
@@ -163,10 +167,10 @@ class Attempts:
         self.recorder.record(outcome.event, door)
         if door:
             self.unlocker.act_on(door, outcome.event, outcome.people.get(outcome.verdict.person or _NOT_ENROLLED))
-        with suppress(KcnrcError, IntegrityError):  # The attempt is recorded, so it must be answered.
-            if door:
+            with suppress(KcnrcError, IntegrityError):  # The attempt is recorded, so it must be answered.
                 snapshots.keep(self.store, source.gallery, door, outcome.event, outcome.frame)
-            if outcome.door_model and source.door == door:  # A trial teaches nothing.
+        if outcome.door_model and source.door == door:  # A trial teaches nothing.
+            with suppress(KcnrcError, IntegrityError):
                 self._learn(outcome.door_model, outcome)
         return outcome
 

@@ -25,7 +25,7 @@ def learn(
 ) -> None:
     """Stores the frame's face, if it is fit to enrol, clearly like an enrolled photo, and adds something."""
     vector, sighting, check = frame.vector, frame.sighting, check_for(gallery.pipeline or "")
-    if vector is None or snapshot.matcher is None or match.person is None:
+    if vector is None or snapshot.matcher is None or match.person is None or frame.lacks_its_crop:
         return
     if (sighting and face_complaint(sighting, for_enrolment=True)) or (
         check and not check.passes(vector, for_enrolment=True)

@@ -5,7 +5,7 @@ from functools import partial
 from kcnrc.calibration.snapshot import settings_of
 from kcnrc.errors import InvalidInput, Unavailable
 from kcnrc.gallery.probes import Reading, Upload, read_frame
-from kcnrc.gallery.workers import Workers
+from kcnrc.gallery.workers import Needs, Workers
 from kcnrc.store.galleries import GalleryRow
 from kcnrc.vision.catalogue import VECTORS, Catalogue
 from kcnrc.vision.default_weights import DefaultWeights
@@ -46,15 +46,13 @@ class Features:
             raise Unavailable("pipeline_changed", f"Gallery {row.id} was made by {row.pipeline}. {cure}")
         return pipeline
 
-    def read_frames(
-        self, row: GalleryRow, upload: Upload, rotation: int, *, with_liveness: bool = False
-    ) -> list[Reading]:
+    def read_frames(self, row: GalleryRow, upload: Upload, rotation: int, needs: Needs) -> list[Reading]:
         upload.check_kind(pipeline := self.pipeline(row))
         if pipeline is None:
             return [Reading(vector) for vector in upload.unit_vectors()]
         read = partial(read_frame, cropped=settings_of(row).cropped)
         pictures = (upload.picture(index, rotation) for index in range(len(upload.images)))
-        return [self.workers.read(read, picture, pipeline, with_liveness=with_liveness) for picture in pictures]
+        return [self.workers.read(read, picture, pipeline, needs) for picture in pictures]
 
     def check(self, name: str | None) -> None:
         """Refuses features that are unknown, or that cannot be loaded."""

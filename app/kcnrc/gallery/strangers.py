@@ -6,6 +6,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Upload, check_length
+from kcnrc.gallery.workers import Needs
 from kcnrc.schemas.galleries import StrangerSamples
 from kcnrc.store import galleries, strangers
 from kcnrc.store.database import Database
@@ -18,7 +19,7 @@ def add(store: Store, features: Features, models: Models, caller: Caller, upload
         matcher = models.live(gallery).ready(gallery, exact_if_small=False).matcher
         if matcher is None:
             raise Conflict("empty_gallery", "Enrol someone before adding strangers' samples.")
-        readings = features.read_frames(caller.gallery, upload, caller.rotation)
+        readings = features.read_frames(caller.gallery, upload, caller.rotation, Needs())
         vectors = [reading.vector for reading in readings if reading.vector is not None]
         if not vectors:
             raise InvalidInput("no_face", "image: none shows a face that the door would judge.")

@@ -15,7 +15,7 @@ from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery.probes import Reading
@@ -25,7 +25,7 @@ from kcnrc.plumbing.processes import start_child
 from kcnrc.vision import runtime
 from kcnrc.vision.catalogue import Catalogue
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.pipeline import Pipeline
+from kcnrc.vision.pipeline import NO_PIXELS, Pipeline
 
 log = logging.getLogger(__name__)
 Read = Callable[[Picture, Pipeline], Reading]  # It must be one that can be pickled.
@@ -33,6 +33,13 @@ _MOST_WORKERS = 8  # More would only wait for the service's own process.
 _OVERLAPS_TO_START, _WITHIN_S = 20, 5  # A passing overlap is not worth the memory.
 _PLACES = 2  # At each worker, so that its next picture is waiting when it finishes one.
 _ANSWERING_S = 30
+
+
+class Needs(NamedTuple):
+    """What a worker sends back besides the vector."""
+
+    liveness: bool = False
+    crop: bool = False
 
 
 class _Worker:
@@ -75,7 +82,7 @@ class Workers:
         self._is_starting = False
         self._reading, self._overlaps, self._counted_from = 0, 0, 0.0
 
-    def read(self, read: Read, picture: Picture, pipeline: Pipeline, *, with_liveness: bool = False) -> Reading:
+    def read(self, read: Read, picture: Picture, pipeline: Pipeline, needs: Needs) -> Reading:
         """A lone picture is read here, on all cores. So is a heavy one, whose memory only this process can bound."""
         with self._lock:
             self._reading += 1
@@ -83,12 +90,10 @@ class Workers:
                 self._note_overlap(pipeline)
         try:
             with activity.working() as alone:
-                found = (
-                    None if alone or picture.is_heavy else self._ask((read, picture, pipeline.version, with_liveness))
-                )
+                found = None if alone or picture.is_heavy else self._ask((read, picture, pipeline.version, needs))
             if isinstance(found, KcnrcError):
                 raise found
-            return _with_embedder(found, pipeline.embedder) if found else read(picture, pipeline)
+            return _with_face(found, embedder=pipeline.embedder) if found else read(picture, pipeline)
         finally:
             with self._lock:
                 self._reading -= 1
@@ -126,17 +131,16 @@ class Workers:
             self._places.put(worker)
 
 
-def _with_embedder(reading: Reading, embedder: Any) -> Reading:
-    """Networks cannot cross between processes."""
+def _with_face(reading: Reading, **changes: Any) -> Reading:
+    """Networks cannot cross between processes, and pixels are slow to."""
     if sighting := reading.sighting:
-        return replace(reading, sighting=replace(sighting, face=replace(sighting.face, embedder=embedder)))
+        return replace(reading, sighting=replace(sighting, face=replace(sighting.face, **changes)))
     return reading
 
 
-def _answer(catalogue: Catalogue, read: Read, picture: Picture, version: str, with_liveness: bool) -> object:
+def _answer(catalogue: Catalogue, read: Read, picture: Picture, version: str, needs: Needs) -> object:
     try:
         pipeline = catalogue.pipeline(version.partition("/")[0])
-        liveness = catalogue.liveness() if with_liveness else None
     except KcnrcError:
         return None
     if pipeline.version != version:  # Its model card has changed since the service read it.
@@ -146,9 +150,10 @@ def _answer(catalogue: Catalogue, read: Read, picture: Picture, version: str, wi
     except KcnrcError as error:
         return error
     surroundings = reading.sighting and reading.sighting.face.surroundings
-    if liveness and surroundings and reading.vector is not None and not surroundings.complaint():
-        liveness(surroundings)  # Which keeps its score.
-    return _with_embedder(reading, None)
+    if needs.liveness and surroundings and reading.vector is not None and not surroundings.complaint():
+        with suppress(KcnrcError):  # The service decides what follows from missing weights.
+            catalogue.liveness()(surroundings)  # Which keeps its score.
+    return _with_face(reading, embedder=None, **({} if needs.crop else {"crop": NO_PIXELS}))
 
 
 def _work(version: str, *folders: str) -> None:

@@ -15,6 +15,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Upload, read_for_enrolment
+from kcnrc.gallery.workers import Needs
 from kcnrc.people import erasure, history
 from kcnrc.people.fields import as_imported, changed_by_file, changed_by_hand, updates_in
 from kcnrc.people.lookalikes import Search
@@ -179,12 +180,12 @@ class Enroller:
                 digests, {one: NewFace(one, vector, None) for one, vector in zip(digests, vectors, strict=True)}, {}, []
             )
         photos = _Photos([self.store.cipher.digest(image) for image in upload.images], {}, {}, [])
-        read = partial(read_for_enrolment, cropped=settings.cropped)
+        read, needs = partial(read_for_enrolment, cropped=settings.cropped), Needs(crop=settings.store_crops)
         for index, digest in enumerate(photos.digests):
             if digest in skip or digest in photos.usable:
                 continue
             try:
-                reading = self.features.workers.read(read, upload.picture(index, caller.rotation), pipeline)
+                reading = self.features.workers.read(read, upload.picture(index, caller.rotation), pipeline, needs)
             except InvalidInput as error:
                 photos.rejected.append(
                     Rejection.model_validate({"index": index, "reason": error.code, "detail": error.detail})

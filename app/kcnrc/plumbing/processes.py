@@ -13,6 +13,6 @@ def start_child(module: str, *arguments: str | Path, **streams: Any) -> "subproc
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         env=environment | {"OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,  # Ctrl-C is for the service, whose children end with it.
+        process_group=0,  # Ctrl-C is for the service, whose children end with it.
         **streams,
     )

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from kcnrc.people import erasure
-from kcnrc.store import doors, events, people, refused_photos, snapshots
+from kcnrc.store import events, people, refused_photos, snapshots
 from kcnrc.store.database import Database
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
@@ -34,9 +34,8 @@ def purge(store: Store, days: float) -> None:
 def purge_pictures(database: Database) -> None:
     """Erases old snapshots, and forgets which photos were refused long ago."""
     with database.read() as connection:
-        due = [
-            one for door in doors.every(connection) for one in snapshots.expired(connection, door, _SNAPSHOTS_A_WRITE)
-        ]
+        keeping = snapshots.doors_with_any(connection)
+        due = [one for door in keeping for one in snapshots.expired(connection, door, _SNAPSHOTS_A_WRITE)]
         refusals_due = refused_photos.any_expired(connection)
     if due or refusals_due:
         with database.write() as connection:

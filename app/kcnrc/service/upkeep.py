@@ -37,7 +37,7 @@ class Upkeep:
             self._start(partial(retention.purge, service.store, service.settings.event_retention_days)),
             self._start(service.recorder.store_last_heard, _SLOW_TICK_S),
             self._start(service.key_use.store, _SLOW_TICK_S),
-            self._start(service.directory.tend, heavy=True),
+            self._start(service.directory.tend, _SLOW_TICK_S, heavy=True),
             self._start(partial(retention.purge_pictures, service.database), _SLOW_TICK_S),
             self._start(self._measure, _SLOW_TICK_S),
             self._start(memory.release, 2 * _SLOW_TICK_S),

@@ -186,6 +186,8 @@ def upgrade(connection: Connection) -> None:
     from alembic.config import Config
     from alembic.util import CommandError
 
+    if not connection.in_transaction():
+        connection.begin()  # Or Alembic, which cannot see the driver's transaction, would commit it.
     config = Config()
     config.set_main_option("script_location", "kcnrc.store:migrations")
     config.attributes["connection"] = connection

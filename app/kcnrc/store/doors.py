@@ -10,6 +10,7 @@ from kcnrc.schemas.doors import LivenessMode, Mode
 from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import doors
 
+_EVERY = Prepared(select(doors).order_by(doors.c.key))
 _BY_ID = Prepared(select(doors).where(doors.c.id == bindparam("id")))
 
 
@@ -49,7 +50,7 @@ def find(connection: Connection, door_id: str) -> DoorRow | None:
 
 
 def every(connection: Connection) -> list[DoorRow]:
-    return [DoorRow(*row) for row in connection.execute(select(doors).order_by(doors.c.key))]
+    return [DoorRow(*row) for row in _EVERY(connection)]
 
 
 def add(connection: Connection, **values: Any) -> DoorRow:

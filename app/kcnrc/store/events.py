@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, exists, func, insert, select
+from sqlalchemy import Connection, Select, bindparam, delete, exists, func, insert, select
 
 from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import DEFAULT_GALLERY, events, galleries, keys, now
 
 EventFields = dict[str, Any]  # By column.
+_NEWEST = Prepared(select(func.coalesce(func.max(events.c.key), 0)))
+_ANY_BEFORE = Prepared(select(events.c.key).where(events.c.time < bindparam("moment")).limit(1))
 _INSERT = Prepared(insert(events))
 # An id is used again when a gallery is made anew. `default` is only ever emptied.
 _OF_A_NAMESAKE = exists().where(
@@ -99,7 +101,7 @@ def count(connection: Connection, chosen: Selection) -> int:
 
 
 def newest_sequence(connection: Connection) -> int:
-    return connection.scalar(select(func.max(events.c.key))) or 0
+    return int(_NEWEST(connection)[0][0])
 
 
 def people_changed(connection: Connection, gallery_id: str, after: int) -> set[int]:
@@ -117,7 +119,7 @@ def stored_ids(connection: Connection, ids: Sequence[str]) -> set[str]:
 
 
 def any_before(connection: Connection, moment: datetime) -> bool:
-    return connection.scalar(select(events.c.key).where(events.c.time < moment).limit(1)) is not None
+    return bool(_ANY_BEFORE(connection, moment=moment))
 
 
 def remove_before(connection: Connection, moment: datetime, most: int) -> None:

@@ -32,6 +32,12 @@ _BY_IDS = Prepared(
     )
 )
 _INSERT = Prepared(insert(people).returning(people.c.key))
+_PAST_RETENTION = Prepared(
+    select(people.c.key, galleries.c.key, galleries.c.id)
+    .join(galleries)
+    .where(people.c.retain_until <= bindparam("now"))
+    .limit(bindparam("most"))
+)
 _BATCH = 2000
 _DAMAGED_ID = re.compile(r"damaged-([0-9]{1,18})-[0-9a-f]*")  # Stands in for an id that cannot be decrypted.
 
@@ -105,10 +111,7 @@ def remove(connection: Connection, row_id: int) -> None:
 
 def past_retention(connection: Connection, most: int) -> list[tuple[int, int, str]]:
     """The people due for erasure: each one's row id, with their gallery's row id and id."""
-    statement = (
-        select(people.c.key, galleries.c.key, galleries.c.id).join(galleries).where(people.c.retain_until <= now())
-    )
-    return [(person, gallery, name) for person, gallery, name in connection.execute(statement.limit(most))]
+    return list(map(tuple, _PAST_RETENTION(connection, now=now(), most=most)))
 
 
 def profile_context(digest: bytes) -> bytes:

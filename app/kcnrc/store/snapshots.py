@@ -5,15 +5,17 @@ from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select
 
 from kcnrc.plumbing.arrays import Floats
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.events import EventRow
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import doors, now, snapshots
 
 _VECTOR_TYPE = np.dtype("<f4")
+_DOORS_WITH_ANY = Prepared(select(doors).where(exists().where(snapshots.c.door == doors.c.key)))
 
 
 def add(
@@ -55,6 +57,10 @@ def vectors(connection: Connection, cipher: Cipher, gallery: int) -> Iterator[tu
     ).all():
         with suppress(Damaged):
             yield event_id, np.frombuffer(cipher.decrypt(encrypted, context(event_id)), _VECTOR_TYPE)
+
+
+def doors_with_any(connection: Connection) -> list[DoorRow]:
+    return [DoorRow(*row) for row in _DOORS_WITH_ANY(connection)]
 
 
 def expired(connection: Connection, door: DoorRow, most: int | None = None) -> list[str]:

@@ -2,16 +2,17 @@
 
 import json
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, LargeBinary, Row, Text, cast, delete, exists, func, insert, literal, select, update
+from sqlalchemy import Connection, LargeBinary, Text, cast, delete, exists, func, insert, literal, select, update
 
 from kcnrc.store import events as stored_events
 from kcnrc.store.cipher import Cipher, Damaged
+from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import UtcDateTime, events, now, outbox, webhooks
 
 # The column `last_error` also holds what the receiver asked for: "HTTP 410, stopped", or "HTTP 429 until <time>".
@@ -21,6 +22,7 @@ _FILTER: TypeAdapter[list[str] | None] = TypeAdapter(list[str] | None)
 # These are parsed row by row, so that damage to one row fails no query.
 _RAW = {"target": LargeBinary, "types": Text, "galleries": Text}
 _SELECT = select(*(cast(one, _RAW[one.name]).label(one.name) if one.name in _RAW else one for one in webhooks.c))
+_EVERY = Prepared(_SELECT.order_by(webhooks.c.key))
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class WebhookRow:
 
 
 def every(connection: Connection, cipher: Cipher) -> list[WebhookRow]:
-    return [_decrypted(cipher, row) for row in connection.execute(_SELECT.order_by(webhooks.c.key))]
+    return [_decrypted(cipher, row) for row in _EVERY(connection)]
 
 
 def find(connection: Connection, cipher: Cipher, webhook_id: str) -> WebhookRow | None:
@@ -47,12 +49,13 @@ def find(connection: Connection, cipher: Cipher, webhook_id: str) -> WebhookRow 
     return _decrypted(cipher, row) if row else None
 
 
-def _decrypted(cipher: Cipher, row: Row[*tuple[Any, ...]]) -> WebhookRow:
-    fields = {name: getattr(row, name) for name in ("id", "queued_through", "created_at")} | {"row_id": row.key}
+def _decrypted(cipher: Cipher, values: Sequence[Any]) -> WebhookRow:
+    row = dict(zip(webhooks.c.keys(), values, strict=True))
+    fields = {name: row[name] for name in ("id", "queued_through", "created_at")} | {"row_id": row["key"]}
     try:
-        fields |= json.loads(cipher.decrypt(row.target, target_context(row.id)))
-        fields |= {name: _FILTER.validate_json(getattr(row, name) or "null") for name in ("types", "galleries")}
-        error, _, until = (row.last_error or "").partition(_UNTIL)
+        fields |= json.loads(cipher.decrypt(row["target"], target_context(row["id"])))
+        fields |= {name: _FILTER.validate_json(row[name] or "null") for name in ("types", "galleries")}
+        error, _, until = (row["last_error"] or "").partition(_UNTIL)
         paused_until = datetime.fromisoformat(until) if until else None
     except (Damaged, ValueError):
         error = "The stored webhook is damaged; delete it and create it again."

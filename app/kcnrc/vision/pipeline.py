@@ -15,6 +15,7 @@ from kcnrc.vision.quality import Quality, measure
 from kcnrc.vision.search import Scan
 
 Embedder = Callable[[Pixels, Detection], Floats]
+NO_PIXELS: Pixels = np.empty((0, 0, 3), np.uint8)  # In place of a crop that was not kept.
 _CROP_FACE_PX = 128  # The face's width in its crop; the networks see about 90.
 _ENOUGH_FACE_PX = 88  # A smaller face is worth decoding the picture again, larger.
 # A rival for being a photo's subject has this share of the subject's prominence: less if the subject is off centre.

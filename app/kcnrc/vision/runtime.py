@@ -19,7 +19,7 @@ from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.plumbing.cpu import activity, usable_cores
 from kcnrc.vision import eight_bit
 
-_WIDEST = 4  # Networks this small gain nothing from more threads.
+_MOST_CORES = 4  # Each costs a network 7 MB, and neither one request nor one interpreter can use more.
 _on_one_core = threading.Event()
 
 
@@ -59,14 +59,16 @@ class Network:
         std: float = 1,
         activations: Path | None = None,
         output: Callable[[Any, list[Any]], Any] | None = None,
+        most_cores: int = _MOST_CORES,
     ) -> None:
         """`shape` is (image, channel, height, width). With `activations`, x86 does most of the work in eight bits.
 
         The result is the first output, or what `output` builds from OpenVINO's operations and all the outputs.
         """
         self._takes_bgr = channels == "bgr"
-        # Arm's default is float16, whose range some embedders overflow.
-        cores, precision = 1 if _on_one_core.is_set() else usable_cores(), "bf16" if _has_bfloat16() else "f32"
+        self.images_shape = shape[0], shape[2], shape[3], shape[1]
+        cores = 1 if _on_one_core.is_set() else min(usable_cores(), most_cores)
+        precision = "bf16" if _has_bfloat16() else "f32"  # Arm's default is float16, which some embedders overflow.
         try:
             model = read_model(path, shape)
             if activations and platform.machine() == "x86_64":
@@ -81,7 +83,7 @@ class Network:
             self._weights = _openvino().Tensor(np.frombuffer(compiled.getbuffer(), np.uint8), shared_memory=True)
             self._shared = wide = _core().import_model(self._weights, "CPU", _config(precision, cores, cores))
             if cores > 1:
-                wide = _core().import_model(self._weights, "CPU", _config(precision, 1, min(cores, _WIDEST)))
+                wide = _core().import_model(self._weights, "CPU", _config(precision, 1, cores))
         except RuntimeError as error:
             cause = " ".join(str(error).split())
             detail = f"{path.name} cannot run on input of shape {list(shape)}; check its model card. OpenVINO: {cause}"
@@ -122,23 +124,20 @@ class _Request:
         self._input, self._output = self._request.get_input_tensor().data, self._request.get_output_tensor().data
 
     def __call__(self, images: Pixels) -> Floats:
-        if self._takes_bgr:
-            for image, target in zip(images, self._input, strict=True):
-                cv2.cvtColor(image, cv2.COLOR_RGB2BGR, target)
-        else:
-            self._input[...] = images
+        for image, target in zip(images, self._input, strict=True):
+            target[...] = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if self._takes_bgr else image
         self._request.infer(share_outputs=True)
         return np.array(self._output, np.float32)
 
 
 def _taking_pixels(model: Any, mean: float, std: float) -> Any:
-    """Converting inside the network spares a copy in floats."""
+    """As floats: OpenVINO would transpose bytes twice before it converts them."""
     openvino = _openvino()
     steps = openvino.preprocess.PrePostProcessor(model)
-    steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
+    steps.input().tensor().set_layout(openvino.Layout("NHWC"))
     steps.input().model().set_layout(openvino.Layout("NCHW"))
     if (mean, std) != (0, 1):
-        steps.input().preprocess().convert_element_type(openvino.Type.f32).mean(mean).scale(std)
+        steps.input().preprocess().mean(mean).scale(std)
     return steps.build()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from kcnrc.vision.search import Scan, finer_scans, scaled_region
 
 _STRIDES = (8, 16, 32)
 _CANVAS_HEIGHT, _CANVAS_WIDTH = 256, 320
+_SMALL_CANVAS_PX = 160  # Holds the scan for a close-up, with its border.
 _DETECTS_FROM_PX = 20  # It finds 39 of 40 faces of this size, 32 at 16 pixels and 17 at 12.
 _COARSE_PX = 96  # A picture's long side in the scan for a face that fills it.
 _TILE_OVERLAP_PX = 48
@@ -35,11 +36,13 @@ _LEVEL_DEGREES, _SETTLED_DEGREES, _UNREPORTED_TILT, _MOST_LOOKS = 8, 3, 0.8, 4
 
 
 class YuNet:
-    """Every input has one of two fixed shapes, which runs twice as fast and keeps memory flat."""
+    """Every input has one of three fixed shapes, which runs twice as fast and keeps memory flat."""
 
     def __init__(self, weights: Path) -> None:
-        self._search = Network(weights, (1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH), "bgr", output=_one_row_an_anchor)
-        self._inspect = Network(weights, (len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH), "bgr", output=_one_row_an_anchor)
+        network = partial(Network, weights, channels="bgr", output=_one_row_an_anchor)
+        self._search = network((1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH))
+        self._search_small = network((1, 3, _SMALL_CANVAS_PX, _SMALL_CANVAS_PX), most_cores=1)
+        self._inspect = network((len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH))
 
     def scans(self, size: tuple[int, int]) -> list[Scan]:
         whole = min(1.0, _CANVAS_WIDTH / size[0], _CANVAS_HEIGHT / size[1])
@@ -50,14 +53,15 @@ class YuNet:
     def search(self, picture: Frame, scan: Scan, region: Floats) -> list[Detection]:
         small, corner = scaled_region(picture, scan.scale, region)
         border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= _CANVAS_HEIGHT - 2 * _TIGHT_BORDER_PX else 0
+        network = self._search_small if max(small.shape[:2]) + 2 * border <= _SMALL_CANVAS_PX else self._search
         found = []
         for top, left in product(
             _tile_starts(small.shape[0], _CANVAS_HEIGHT), _tile_starts(small.shape[1], _CANVAS_WIDTH)
         ):
             tile = small[top : top + _CANVAS_HEIGHT, left : left + _CANVAS_WIDTH]
-            canvas = np.zeros((1, _CANVAS_HEIGHT, _CANVAS_WIDTH, 3), np.uint8)
+            canvas = np.zeros(network.images_shape, np.uint8)
             canvas[0, border : border + tile.shape[0], border : border + tile.shape[1]] = tile
-            _, anchors = _anchors(self._search, canvas)
+            _, anchors = _anchors(network, canvas)
             shift = (left - border, top - border)
             found.append(anchors + np.array([0, *shift, 0, 0, *shift * 5]))
         return [face.moved(1 / scan.scale, corner) for face in _faces(np.concatenate(found), _MIN_CONFIDENCE)]
