@@ -135,6 +135,7 @@ class Attempts:
         earlier: EarlierLooks = _NO_LOOKS,
     ) -> Outcome:
         """Recognises and authorises. Nothing follows from it until it is committed."""
+        self.models.fit_process.note_attempt()
         snapshot, settings = self.models.live(source.gallery).ready(source.gallery), settings_of(source.gallery)
         if earlier.budget_share < 1:
             settings = settings.model_copy(

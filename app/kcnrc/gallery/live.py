@@ -3,8 +3,7 @@
 import logging
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -13,14 +12,15 @@ import numpy as np
 
 from kcnrc.auth.callers import Caller
 from kcnrc.calibration.model import Model
-from kcnrc.calibration.policy import GallerySize
-from kcnrc.calibration.priors import Prior
+from kcnrc.calibration.priors import Prior, statistics_key
 from kcnrc.calibration.snapshot import Snapshot, recipe_of
 from kcnrc.errors import KcnrcError, Unavailable
-from kcnrc.matching.matcher import Recipe
+from kcnrc.gallery import new_model
+from kcnrc.gallery.fit_process import FitProcess
+from kcnrc.gallery.new_model import Tally
 from kcnrc.plumbing import memory
 from kcnrc.plumbing.cpu import activity
-from kcnrc.store import faces, galleries, strangers
+from kcnrc.store import faces, galleries
 from kcnrc.store.cipher import Damaged
 from kcnrc.store.database import Database
 from kcnrc.store.encrypted import Store
@@ -28,7 +28,6 @@ from kcnrc.store.galleries import GalleryRow
 
 log = logging.getLogger(__name__)
 SMALL_GALLERY_FACES = 256  # Fitted in a blink, so no decision need use an old model.
-_MOST_STRANGER_SAMPLES = 5000
 _UNUSABLE_DRIFT = 0.5
 _SLOW_TO_LOAD_FACES = 5000
 _RETRIES = 3
@@ -53,39 +52,20 @@ def retrying(database: Database, caller: Caller, work: Callable[[Caller], T]) ->
     return work(caller)
 
 
-class _Tally:
-    """Counts faces by person, so that a size costs the same in a gallery of any size."""
-
-    def __init__(self, vectors: faces.Vectors) -> None:
-        self._counts = Counter(vectors.owners.tolist())
-        self._faces = len(vectors.owners)
-        self._squares = sum(count**2 for count in self._counts.values())
-
-    def count(self, person: int, step: int) -> None:
-        before = self._counts.pop(person, 0)
-        after = max(before + step, 0)
-        if after:
-            self._counts[person] = after
-        self._faces += after - before
-        self._squares += after**2 - before**2
-
-    def size(self) -> GallerySize:
-        return GallerySize(len(self._counts), self._faces, self._squares / max(self._faces, 1))
-
-
 @dataclass
 class _State:
     snapshot: Snapshot
-    tally: _Tally
+    tally: Tally
     stored_version: int  # The model's own version, unless the stored one was damaged.
 
 
 class LiveGallery:
     """Locks are taken in this order: fitting, the database's turn to write, changing."""
 
-    def __init__(self, store: Store, prior_for: Callable[[str, Recipe], Prior | None], row: GalleryRow) -> None:
-        self._database, self._cipher, self._prior_for = store.database, store.cipher, prior_for
-        self._key, self._epoch = row.row_id, row.epoch
+    def __init__(self, store: Store, priors: Mapping[str, Prior], fit_process: FitProcess, row: GalleryRow) -> None:
+        self._store, self._database, self._cipher = store, store.database, store.cipher
+        self._priors, self._fit_process = priors, fit_process
+        self._key, self._id, self._epoch = row.row_id, row.id, row.epoch
         self._state: _State | None = None
         self._changing = threading.Lock()
         self._fitting = threading.Lock()
@@ -110,14 +90,17 @@ class LiveGallery:
         small = exact_if_small and snapshot.size.faces <= SMALL_GALLERY_FACES and not self.fit_error
         if unfitted or (small and is_outdated(snapshot, row)):
             try:
-                return self.refit(row)
+                return self.refit(row, is_awaited=True)
             except Unavailable:
                 if unfitted:
                     raise
         return snapshot
 
-    def refit(self, row: GalleryRow) -> Snapshot:
-        """Returns once a model that saw all that the row knows of is serving. Requests go on meanwhile."""
+    def refit(self, row: GalleryRow, *, is_awaited: bool = False) -> Snapshot:
+        """Returns once a model that saw all that the row knows of is serving. Requests go on meanwhile.
+
+        A fit that a decision awaits has no time to start a process.
+        """
         with self._fitting:
             while True:
                 latest = self._latest_row()
@@ -126,8 +109,7 @@ class LiveGallery:
                 fresh = snapshot.model.revision >= row.revision and not has_other_recipe(snapshot, latest)
                 if fresh and (snapshot.matcher or not snapshot.size.faces):
                     return snapshot
-                with activity.in_background():
-                    self._fit_and_swap()
+                self._fit_and_swap(may_use_process=not is_awaited and snapshot.size.faces > SMALL_GALLERY_FACES)
                 memory.release()
 
     def adopt_stored_model(self, row: GalleryRow) -> None:
@@ -183,38 +165,36 @@ class LiveGallery:
                 log.error("The stored model of gallery %s is damaged; a new one will be fitted.", row.id)
                 stored = None
         model = Model.from_bytes(stored) if stored else Model(recipe=recipe_of(row))
-        tally = _Tally(vectors)
-        snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.size(), self._prior(row, model.recipe))
+        tally, prior = Tally(vectors), self._priors.get(statistics_key(row.pipeline or "", model.recipe))
+        snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.size(), prior)
         return _State(snapshot, tally, row.model_version)
 
-    def _fit_and_swap(self) -> None:
+    def _fit_and_swap(self, *, may_use_process: bool) -> None:
         """Gives way if another replica publishes a model first."""
         started = time.monotonic()
-        with self._database.snapshot() as connection:
-            row = self._same_gallery(galleries.get(connection, self._key))
-            vectors = faces.vectors_of_gallery(connection, self._cipher, self._key)
-            samples = strangers.newest(
-                connection, self._cipher, self._key, vectors.rows.shape[1], _MOST_STRANGER_SAMPLES
-            )
-        recipe, tally = recipe_of(row), _Tally(vectors)
-        prior, version = self._prior(row, recipe), row.model_version + 1
         try:
-            model, matcher = Model.fit(
-                vectors, tally.size(), recipe, prior, samples, version=version, revision=row.revision
-            )
+            if not (new := self._fit_process.fit(self._key) if may_use_process else None):
+                with activity.in_background():
+                    new = new_model.fit(self._store, self._priors, self._key)
+            if new is None or new.gallery.epoch != self._epoch:
+                raise GalleryChanged
+            model, seen = new.snapshot.model, new.gallery
+            stored = model.to_bytes()
             with ExitStack() as until_swapped:
                 with self._database.write() as connection:
-                    if self._same_gallery(galleries.get(connection, self._key)).model_version != row.model_version:
+                    if self._same_gallery(galleries.get(connection, self._key)).model_version != seen.model_version:
                         return
-                    galleries.publish_model(connection, self._cipher, row, model.to_bytes())
+                    galleries.publish_model(connection, self._cipher, seen, stored)
                     # A request that sees the new version now waits for the swap instead of loading it.
                     until_swapped.enter_context(self._changing)
-                self._state = _State(Snapshot(row.revision, model, matcher, tally.size(), prior), tally, version)
+                self._state = _State(new.snapshot, new.tally, model.version)
+        except GalleryChanged:
+            raise
         except KcnrcError as error:
             self.fit_error = error.detail
             raise
         except Exception as error:
-            log.exception("Fitting gallery %s failed; its old model still serves.", row.id)
+            log.exception("Fitting gallery %s failed; its old model still serves.", self._id)
             self.fit_error = f"Fitting failed with {type(error).__name__}; the old model still serves."
             raise Unavailable("fit_failed", self.fit_error) from error
         self.fit_error, self.fit_seconds = None, time.monotonic() - started
@@ -227,9 +207,6 @@ class LiveGallery:
         if row is None or row.epoch != self._epoch:
             raise GalleryChanged
         return row
-
-    def _prior(self, row: GalleryRow, recipe: Recipe) -> Prior | None:
-        return self._prior_for(row.pipeline or "", recipe)
 
 
 def has_other_recipe(snapshot: Snapshot, row: GalleryRow) -> bool:

@@ -32,6 +32,10 @@ class Dictionary:
         """Takes the arrays over. `atoms` may have spare rows at its end."""
         return cls(atoms, owners, keys, len(keys))._indexed()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Spare rows would take memory if they were sent, so they are made again on arrival."""
+        return _with_room, (self.atoms, self.owners, self.keys, self.count, self.removed, self.index)
+
     @property
     def atoms(self) -> Floats:
         return self._atoms[: self.count]
@@ -90,6 +94,10 @@ class Dictionary:
         if len(uncovered) < FEWEST_ATOMS or uncovered.shape[1] > MOST_DIMENSIONS or not faiss_is_available():
             return self
         return replace(self, index=self.index.extended(uncovered) if self.index else Index.of(uncovered))
+
+
+def _with_room(atoms: Floats, *rest: Any) -> Dictionary:
+    return Dictionary(_appended(atoms[:0], 0, atoms), *rest)
 
 
 def _appended(buffer: NDArray[Any], used: int, rows: NDArray[Any]) -> NDArray[Any]:

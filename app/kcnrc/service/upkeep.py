@@ -40,7 +40,7 @@ class Upkeep:
             self._start(service.directory.tend, _SLOW_TICK_S, heavy=True),
             self._start(partial(retention.purge_pictures, service.database), _SLOW_TICK_S),
             self._start(self._measure, _SLOW_TICK_S),
-            self._start(memory.release, 2 * _SLOW_TICK_S),
+            self._start(self._free_memory, 2 * _SLOW_TICK_S),
             self._start(partial(self._for_each_gallery, self._fitter.tend), heavy=True),
             self._start(self._tend_doors, heavy=True),
             self._start(partial(self._for_each_gallery, service.switcher.tend), heavy=True),
@@ -101,6 +101,10 @@ class Upkeep:
             arguments = deliver, self._service.store, webhook_id
             self._senders[webhook_id] = threading.Thread(target=self._try, args=arguments, daemon=True)
             self._senders[webhook_id].start()
+
+    def _free_memory(self) -> None:
+        self._service.models.fit_process.end_if_idle()
+        memory.release()
 
     def _measure(self) -> None:
         metrics, models = self._service.metrics, self._service.models

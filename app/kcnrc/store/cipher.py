@@ -31,6 +31,10 @@ class Cipher:
         self._digest_key, self._data_key, self._aes = digest_key, data_key, AESGCM(data_key)
         self._salt = salt  # Of the keyring that these keys came from.
 
+    def __reduce__(self) -> tuple[type[Self], tuple[bytes, ...]]:
+        """For the fitting process, which gets the keys through a socket."""
+        return type(self), (self._digest_key, self._data_key, self._salt)
+
     @classmethod
     def unlock(cls, connection: Connection, secret: str) -> Self:
         """Opens the database's keyring, creating it on the first start."""

@@ -51,7 +51,7 @@ def parse_url(text: str) -> URL:
 
 class Database:
     def __init__(self, url: URL, *, serving: bool = False) -> None:
-        self.file = file_of(url)
+        self.url, self.file = url, file_of(url)
         self._open = ExitStack()
         if self.file:
             lock_file(self.file).touch(mode=0o600)

@@ -1,0 +1,109 @@
+"""Fits models in another process while doors are in use, because a fit in this one holds up their interpreter."""
+
+import logging
+import pickle
+import queue
+import socket
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from logging.handlers import QueueHandler
+
+from sqlalchemy import URL
+from threadpoolctl import threadpool_limits
+
+from kcnrc.calibration.priors import Prior
+from kcnrc.gallery.new_model import NewModel, fit
+from kcnrc.plumbing.processes import start_child
+from kcnrc.store.cipher import Cipher
+from kcnrc.store.database import Database
+from kcnrc.store.encrypted import Store
+
+log = logging.getLogger(__name__)
+_IN_USE_S = 300  # After an attempt.
+_KEPT_S = 30  # After a fit, as the next often follows.
+_LONGEST_FIT_S = 1800
+
+
+class _Child:
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(_LONGEST_FIT_S)
+        with theirs:
+            self._process = start_child(__name__, stdin=theirs.fileno())
+
+    def ask(self, request: object) -> tuple[NewModel | None, list[logging.LogRecord]]:
+        self._socket.sendall(pickle.dumps(request))
+        with self._socket.makefile("rb") as answer:  # From a file, arrays are read straight into place.
+            return pickle.load(answer)  # type: ignore[no-any-return]
+
+    def end(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._socket.close()
+
+
+class FitProcess:
+    def __init__(self, store: Store, priors: Mapping[str, Prior]) -> None:
+        self._request = store.database.url, store.cipher, priors
+        self._child: _Child | None = None
+        self._busy = threading.Lock()
+        self._attempt_at = self._fitted_at = -float("inf")
+
+    def note_attempt(self) -> None:
+        self._attempt_at = time.monotonic()
+
+    def fit(self, gallery: int) -> NewModel | None:
+        """None if the caller should fit it itself: no door would notice, or the process is busy or has failed."""
+        if time.monotonic() > self._attempt_at + _IN_USE_S or not self._busy.acquire(blocking=False):
+            return None
+        try:
+            self._child = self._child or _Child()
+            new, records = self._child.ask((*self._request, gallery))
+        except (OSError, EOFError, pickle.UnpicklingError):
+            log.warning("The fitting process has ended or hangs, so this model is fitted in the service's own.")
+            self._end()
+            return None
+        finally:
+            self._fitted_at = time.monotonic()
+            self._busy.release()
+        for record in records:
+            logging.getLogger(record.name).handle(record)
+        return new
+
+    def end_if_idle(self) -> None:
+        if time.monotonic() > self._fitted_at + _KEPT_S and self._busy.acquire(blocking=False):
+            try:
+                self._end()
+            finally:
+                self._busy.release()
+
+    def _end(self) -> None:
+        if child := self._child:
+            self._child = None
+            child.end()
+
+
+def _fit(url: URL, cipher: Cipher, priors: Mapping[str, Prior], gallery: int) -> NewModel | None:
+    with suppress(Exception), closing(Database(url)) as database:  # The service then fits it, and reports the cause.
+        return fit(Store(database, cipher), priors, gallery)
+    return None
+
+
+def _work() -> None:
+    threadpool_limits(1)
+    records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+    logging.basicConfig(format="%(message)s", handlers=[QueueHandler(records)])
+    logging.captureWarnings(True)
+    with suppress(EOFError, ConnectionError), socket.socket(fileno=sys.stdin.fileno()).makefile("rwb") as service:
+        while True:
+            new = _fit(*pickle.load(service))
+            pickle.dump((new, [records.get() for _ in range(records.qsize())]), service, protocol=5)
+            service.flush()
+            del new
+
+
+if __name__ == "__main__":
+    _work()
