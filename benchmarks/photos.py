@@ -1,7 +1,6 @@
 """Identifying and enrolling photos over HTTP, beside the peers, in one run."""
 
 import io
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import peers
-from benchmarks.load import prepared, send
+from benchmarks.load import NEWCOMER, prepared, send, tails
 from devtools.faces import FACE_SETS, WEIGHTS, people_of
 from devtools.server import ADMIN_KEY, Server, checked, memory_mb
 
@@ -72,6 +71,7 @@ def compare(folder: Path) -> None:
         plain, live = (door_key(server, liveness) for liveness in ("off", "enforce"))
         alone = side_by_side("Two cores", server, plain, frames, cores=2)
         requests, rounds = [ours("/v1/identify", photo, plain) for photo in frames] * 10, []
+        print(tails(server.port, requests[:300], ours("/v1/enroll", frames[0], **NEWCOMER)))
         for _ in range(_ROUNDS):
             busy, recipes = (
                 send(server.port, requests, clients=8),
@@ -81,10 +81,10 @@ def compare(folder: Path) -> None:
         busy_rate, recipe_rate, tail = np.median(rounds, axis=0)
         print(f"8 clients: {busy_rate:.0f}/s; two processes of the recipe {recipe_rate:.0f}/s", end=" ")
         print(f"({busy_rate / recipe_rate:.2f}x); 99th percentile {tail:.1f}x the median")
-        workers = subprocess.check_output(["pgrep", "-P", str(server.process.pid)]).split()
+        workers = server.children("gallery.workers")
         print(
             "Memory on two cores, then each worker's, MB:",
-            *(round(memory_mb(int(pid))) for pid in (server.process.pid, *workers)),
+            *(round(memory_mb(pid)) for pid in (server.process.pid, *workers)),
         )
     with Server(folder, prefix=peers.on_cores(1), models_dir=WEIGHTS) as server:
         side_by_side("One core", server, plain, frames, cores=1)

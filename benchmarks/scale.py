@@ -1,7 +1,6 @@
 """From a thousand faces to a million. The faces are synthetic vectors, ten a person."""
 
 import tempfile
-import threading
 import time
 import uuid
 from contextlib import closing
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import insert
 
-from benchmarks.load import prepared, send
+from benchmarks.load import NEWCOMER, prepared, send, tails
 from benchmarks.photos import ours, soak
 from devtools.faces import FACE_SETS, WEIGHTS
 from devtools.server import ADMIN_KEY, Server, checked, memory_mb
@@ -87,24 +86,6 @@ def timed(work) -> float:
     return time.perf_counter() - started
 
 
-def during_reloads(server: Server, requests: list[tuple], face):
-    done = threading.Event()
-
-    def reload_again_and_again():
-        while not done.is_set():
-            server.api.enroll("newcomer", face, allow_lookalike=True)
-            server.api.delete("/v1/people/newcomer")
-            checked(server.api.post("/v1/model/reload"))
-
-    thread = threading.Thread(target=reload_again_and_again)
-    thread.start()
-    try:
-        return send(server.port, requests)
-    finally:
-        done.set()
-        thread.join()
-
-
 def other_routes(server: Server, probes: np.ndarray) -> str:
     calls = {
         "verify": [by_vector("/v1/verify", probe[None], person_id="p50") for probe in probes[:50]],
@@ -134,12 +115,11 @@ def at_size(folder: Path, count: int) -> float:
         print(
             f"{count:,} faces: identify {identify.median:.2f} ms; start {start:.1f} s; refit and reload {reload:.2f} s"
         )
-        print(
-            f"  memory {memory:.0f} MB, and {memory_mb(server.process.pid, 'VmHWM'):.0f} MB at its peak, in the refit"
-        )
+        peaks = (round(memory_mb(pid, "VmHWM")) for pid in (server.process.pid, *server.children()))
+        print(f"  memory {memory:.0f} MB; at its peak, and the fitting process's:", *peaks)
         if count <= 100_000:
-            busy = during_reloads(server, requests * 2, probes[0])
-            print(f"  99th percentile {identify.p99:.1f} ms, and {busy.p99:.1f} ms during refits")
+            newcomer = by_vector("/v1/enroll", probes[:1], **NEWCOMER)
+            print(f"  {tails(server.port, requests, newcomer)}")
         print(f"  ms: {other_routes(server, probes)}")
     print(f"  {accuracy(folder, probes, count)}", flush=True)
     return identify.median
@@ -155,10 +135,10 @@ def with_photos(folder: Path, soak_requests: int) -> None:
         server.api.post("/v1/model/reload")
         server.stop()
         start, requests = timed(server.start), [ours("/v1/identify", photo) for photo in frames] * 4
-        calm, memory = send(server.port, requests), memory_mb(server.process.pid)
-        busy = during_reloads(server, requests, frames[1])
+        send(server.port, requests)
+        memory, newcomer = memory_mb(server.process.pid), ours("/v1/enroll", frames[1], **NEWCOMER)
         print(f"10,000 faces with sface: start {start:.1f} s; memory {memory:.0f} MB;", end=" ")
-        print(f"99th percentile {calm.p99:.1f} ms, and {busy.p99:.1f} ms during refits", flush=True)
+        print(tails(server.port, requests, newcomer, rounds=2), flush=True)
         soak(server, soak_requests)
 
 

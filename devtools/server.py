@@ -19,6 +19,11 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
+def is_running(pid: int) -> bool:
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return state[:1] not in ("", "Z")
+
+
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -109,6 +114,10 @@ class Server:
     def restart(self, *, kill: bool = False) -> None:
         self.stop(kill=kill)
         self.start()
+
+    def children(self, module: str = "kcnrc") -> set[int]:
+        found = subprocess.run(["pgrep", "-P", str(self.process.pid), "-f", module], capture_output=True)
+        return set(map(int, found.stdout.split()))
 
     def _listening(self) -> bool:
         if self.process.poll() is not None:

@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-import subprocess
 import time
 
 import pytest
@@ -13,8 +12,7 @@ from tests.helpers import assert_problem
 
 
 def decoders_of(site):
-    found = subprocess.run(["pgrep", "-P", str(site.server.process.pid)], capture_output=True, text=True)
-    return [int(pid) for pid in found.stdout.split()]
+    return sorted(site.server.children("cameras.decoder"))
 
 
 def test_a_queue_with_no_gaps_gives_one_decision_each(site, rtsp, film, clips, prints, kcnrc):

@@ -2,19 +2,17 @@
 
 import os
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from devtools.server import Server, checked, wait_until
+from devtools.server import Server, checked, is_running, wait_until
 from kcnrc.plumbing.cpu import usable_cores
 from tests.conftest import needs
 from tests.helpers import assert_problem
 
 
 def workers_of(server):
-    found = subprocess.run(["pgrep", "-P", str(server.process.pid), "-f", "gallery.workers"], capture_output=True)
-    return set(map(int, found.stdout.split()))
+    return server.children("gallery.workers")
 
 
 def has_worked(pid):
@@ -45,6 +43,10 @@ def test_workers_answer_alike_are_replaced_and_end_with_the_service(tmp_path, we
         assert list(map(door.who, frames)) == expected
         assert not workers_of(server)
         first = wait_until(all_are_at_work, 90)
+        late = new_key(server.api, "door")  # Its snapshots can only come from crops that workers sent.
+        checked(server.api.patch(f"/v1/doors/{late.issued['door']}", json={"snapshot_days": 1}))
+        refusals = [pool.submit(late.identify, printed) for _ in range(4)]
+        assert all(server.api.get(f"/v1/events/{one.result()['event_id']}/snapshot").is_success for one in refusals)
         cut = [pool.submit(door.send_faces, "/v1/identify", [printed.read_bytes()[:4000]]) for _ in range(8)]
         for one in cut:
             assert_problem(one.result(), 422, "unreadable_image")
@@ -59,11 +61,5 @@ def test_workers_answer_alike_are_replaced_and_end_with_the_service(tmp_path, we
         second = wait_until(all_are_at_work, 90)
         assert second.isdisjoint(first)
         server.stop(kill=True)
-        wait_until(
-            lambda: (
-                not any(
-                    Path(f"/proc/{pid}/cmdline").exists() and Path(f"/proc/{pid}/cmdline").read_text() for pid in second
-                )
-            )
-        )
+        wait_until(lambda: not any(map(is_running, second)))
     assert "Traceback" not in server.log.read_text()

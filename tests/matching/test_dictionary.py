@@ -1,3 +1,4 @@
+import pickle
 import sys
 
 import numpy as np
@@ -53,3 +54,14 @@ def test_a_large_dictionary_finds_the_same_neighbours_with_and_without_its_index
     probes = atoms[::999]
     expected = 1 + 2 * np.argsort(-probes @ atoms[1::2].T)[:, :4]
     assert np.array_equal(np.sort(dictionary.nearest(probes, 4)), np.sort(expected))
+
+
+def test_a_dictionary_searches_alike_in_another_process_and_has_room_there(with_faiss):
+    atoms, keys = (
+        unit_rows(np.random.default_rng(0).standard_normal((25_000, 32)).astype(np.float32)),
+        np.arange(25_000),
+    )
+    here = Dictionary.of(atoms, keys.copy(), keys).without(np.array([3]))
+    there = pickle.loads(pickle.dumps(here, protocol=5))
+    assert np.array_equal(there.nearest(atoms[4:24], 32), here.nearest(atoms[4:24], 32))
+    assert np.shares_memory(there.atoms, there.extended(atoms[:1], keys[:1], np.array([25_000])).atoms)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -68,7 +69,8 @@ class DoorMemory:
             is_alike = known.fit and known.fit.recipe == fit.recipe and not fit.recipe.pca_dimensions
             is_due = not (is_alike and snapshot.size.faces > SMALL_GALLERY_FACES)
         if fresh or is_due:
-            self._measure(place, known, fit, snapshot)
+            with activity.in_background() if fresh else nullcontext():
+                self._measure(place, known, fit, snapshot)
         return known.model
 
     def tend(self, gallery: GalleryRow, snapshot: Snapshot) -> None:
