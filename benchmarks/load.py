@@ -1,7 +1,6 @@
 """A light HTTP client, the same for every server, so that little of the two cores goes to the client."""
 
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -14,7 +13,6 @@ import numpy as np
 from devtools.server import ADMIN_KEY
 
 sys.setswitchinterval(0.0002)  # So that one client thread does not delay another's clock.
-NEWCOMER = {"person_id": "newcomer", "allow_lookalike": True}
 
 
 def prepared(path: str, method: str = "POST", key: str = ADMIN_KEY, **content) -> tuple:
@@ -60,31 +58,3 @@ def send(port: int, requests: list[tuple], clients: int = 1, *, least_success: f
     if np.mean(statuses < 300) < least_success:
         raise RuntimeError(f"Too many failures to call this a timing: {np.unique(statuses, return_counts=True)}")
     return Timings(milliseconds, time.perf_counter() - started, statuses)
-
-
-def _during_refits(port: int, requests: list[tuple], enrolment: tuple) -> Timings:
-    """Meanwhile another client enrols and erases `NEWCOMER`, and has the model refitted, again and again."""
-    done = threading.Event()
-    cycle = [enrolment, prepared("/v1/people/newcomer", "DELETE"), prepared("/v1/model/reload")]
-
-    def refit_again_and_again():
-        while not done.is_set():
-            send(port, cycle)
-
-    with ThreadPoolExecutor(1) as pool:
-        refitting = pool.submit(refit_again_and_again)
-        try:
-            return send(port, requests)
-        finally:
-            done.set()
-            refitting.result()
-
-
-def tails(port: int, requests: list[tuple], enrolment: tuple, rounds: int = 4) -> str:
-    """The 99th percentile at rest and during refits, taken in turns."""
-    calm, busy = [], []
-    for _ in range(rounds):
-        calm += [*send(port, requests).milliseconds]
-        busy += [*_during_refits(port, requests, enrolment).milliseconds]
-    at_rest, refitting = (np.percentile(times, 99) for times in (calm, busy))
-    return f"99th percentile {at_rest:.1f} ms, and {refitting:.1f} ms during refits ({refitting / at_rest:.2f}x)"

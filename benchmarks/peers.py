@@ -46,14 +46,18 @@ def on_cores(cores: int, *, avx2: bool = False) -> list[str]:
     return [*held, "taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
 
 
-def recipe_milliseconds(
-    paths: list[Path], *, cores: int, processes: int = 1, avx2: bool = False, with_liveness: bool = False
-) -> list[dict]:
-    """Each process's median and mean time from bytes to vector."""
+@contextmanager
+def recipe(*, cores: int, threads: int | None = None, avx2: bool = False, with_liveness: bool = False):
+    """Yields a function that times each of some photos from bytes to vector, in ms."""
     command = [*on_cores(cores, avx2=avx2), sys.executable, "-m", "benchmarks.peers"]
-    command += [str(cores // processes), str(with_liveness), *map(str, paths)]
-    running = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(processes)]
-    return [json.loads(process.communicate()[0]) for process in running]
+    command += [str(threads or cores), str(with_liveness)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def milliseconds(paths: list[Path]) -> list[float]:
+            print(json.dumps(list(map(str, paths))), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield milliseconds
 
 
 def _install_deepface() -> None:
@@ -86,14 +90,14 @@ def deepface(database: Path, workers: int):
 
 if __name__ == "__main__":
     import cv2
-    import numpy as np
 
     from benchmarks.recipe import embed
 
     cv2.setNumThreads(int(sys.argv[1]))
-    times = []
-    for photo in [Path(name).read_bytes() for name in sys.argv[3:5] + sys.argv[3:]]:
-        started = time.perf_counter()
-        embed(photo, with_liveness=sys.argv[2] == "True")
-        times.append((time.perf_counter() - started) * 1e3)
-    print(json.dumps({"median": np.median(times[2:]), "mean": np.mean(times[2:])}))
+    for line in sys.stdin:
+        times = []
+        for photo in [Path(name).read_bytes() for name in json.loads(line)]:
+            started = time.perf_counter()
+            embed(photo, with_liveness=sys.argv[2] == "True")
+            times.append((time.perf_counter() - started) * 1e3)
+        print(json.dumps(times), flush=True)

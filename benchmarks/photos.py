@@ -2,17 +2,20 @@
 
 import io
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from benchmarks import peers
-from benchmarks.load import NEWCOMER, prepared, send, tails
+from benchmarks.load import prepared, send
+from benchmarks.refits import NEWCOMER, tails
 from devtools.faces import FACE_SETS, WEIGHTS, people_of
 from devtools.server import ADMIN_KEY, Server, checked, memory_mb
 
-_ROUNDS = 3
+_TURNS, _PHOTOS_A_TURN = 36, 10
 DEEPFACE_FIELDS = {"model_name": "SFace", "detector_backend": "yunet", "enforce_detection": ""}
 
 
@@ -41,17 +44,66 @@ def door_key(server: Server, liveness: str) -> str:
     return issued["key"]
 
 
-def side_by_side(name: str, server: Server, key: str, photos: list[Path], **recipe) -> float:
-    """The two take turns, so that a change in the machine's speed meets both. Returns our median."""
-    requests, rounds = [ours("/v1/identify", photo, key) for photo in photos], []
-    send(server.port, requests)
-    for _ in range(_ROUNDS):
-        rounds.append(
-            (send(server.port, requests * 2).median, peers.recipe_milliseconds(photos, **recipe)[0]["median"])
-        )
-    mine, theirs = np.median(rounds, axis=0)
+def side_by_side(name: str, server: Server, key: str, photos: list[Path], **options) -> float:
+    """The two take short turns, so that a change in the machine's speed meets both. Returns our median."""
+    requests, mine, theirs = {photo: ours("/v1/identify", photo, key) for photo in photos}, [], []
+    send(server.port, [*requests.values()])
+    with peers.recipe(**options) as recipe:
+        recipe(photos[:2])
+        for turn in islice(cycle(range(0, len(photos), _PHOTOS_A_TURN)), min(_TURNS, len(photos) // 2)):
+            some = photos[turn : turn + _PHOTOS_A_TURN]
+            mine += [*send(server.port, [requests[photo] for photo in some]).milliseconds]
+            theirs += recipe(some)
+    mine, theirs = np.median(mine), np.median(theirs)
     print(f"{name}: {mine:.1f} ms; OpenCV's recipe {theirs:.1f} ms ({theirs / mine:.2f}x)", flush=True)
     return mine
+
+
+def eight_clients(server: Server, key: str, photos: list[Path]) -> float:
+    """Beside two processes of the recipe, in turns. Returns our rate."""
+    requests, turns = [ours("/v1/identify", photo, key) for photo in photos] * 5, []
+    send(server.port, requests * 3, clients=8)  # Which starts the workers.
+    options = {"cores": 2, "threads": 1}
+    with peers.recipe(**options) as first, peers.recipe(**options) as second, ThreadPoolExecutor(2) as pool:
+        first(photos[:2]), second(photos[:2])
+        for _ in range(10):
+            busy = send(server.port, requests, clients=8)
+            times = pool.map(lambda recipe: recipe(photos), (first, second))
+            turns.append((busy.rate, sum(1e3 / np.mean(one) for one in times), busy.p99 / busy.median))
+    mine, theirs, tail = np.mean(turns, axis=0)
+    print(f"8 clients: {mine:.0f}/s; two processes of the recipe {theirs:.0f}/s ({mine / theirs:.2f}x);", end=" ")
+    print(f"99th percentile {tail:.1f}x the median")
+    pids = server.process.pid, *server.children("gallery.workers")
+    print("Memory on two cores, then each worker's, MB:", *(round(memory_mb(pid)) for pid in pids), flush=True)
+    return mine
+
+
+def bulk_enrolment(folder: Path, staff: list[Path]) -> float:
+    """Into a service that has just started. Returns the rate."""
+    with Server(folder, prefix=peers.on_cores(2), models_dir=WEIGHTS) as server:
+        requests = [ours("/v1/enroll", photo, person_id=photo.parent.name) for photo in staff]
+        rate = send(server.port, requests, clients=4, least_success=0.98).rate
+        server.api.post("/v1/model/reload")
+    return rate
+
+
+def beside_deepface(folder: Path, staff: list[Path], frames: list[Path], alone: float, busy_rate: float) -> None:
+    """Bulk enrolment takes turns: ours is whole each time, and theirs a quarter."""
+    searches, rates = [theirs("/search", photo) for photo in frames], []
+    with peers.deepface(folder / "deepface.db", workers=2) as port:
+        registrations = [theirs("/register", photo, img_name=photo.parent.name) for photo in staff]
+        send(port, registrations[:1])
+        send(port, searches[:8], clients=4)
+        for turn in range(4):
+            mine = bulk_enrolment(folder / f"turn{turn}", staff)
+            rates.append((mine, send(port, registrations[1 + turn :: 4], clients=4, least_success=0.98).rate))
+        mine, rate = np.mean(rates, axis=0)
+        print(f"Bulk enrolment, 4 clients: {mine:.0f}/s; DeepFace {rate:.1f}/s ({mine / rate:.2f}x)")
+        rate = send(port, searches * 2, clients=8).rate
+        print(f"DeepFace, 8 clients: {rate:.1f}/s ({busy_rate / rate:.1f}x)")
+    with peers.deepface(folder / "deepface.db", workers=1) as port:
+        median = send(port, searches).median
+        print(f"DeepFace, one client: {median:.0f} ms ({median / alone:.1f}x)")
 
 
 def compare(folder: Path) -> None:
@@ -62,30 +114,13 @@ def compare(folder: Path) -> None:
         name: [enlarged(photo, size, folder) for photo in frames[:32:4]]
         for name, size in (("1080p", (1920, 1080)), ("12 megapixels", (4000, 3000)))
     }
-
+    bulk_enrolment(folder, staff)
     with Server(folder, prefix=peers.on_cores(2), models_dir=WEIGHTS) as server:
-        requests = [ours("/v1/enroll", photo, person_id=photo.parent.name) for photo in staff]
-        enrolling = send(server.port, requests, clients=4, least_success=0.98)
-        print(f"Bulk enrolment, 4 clients: {enrolling.rate:.0f}/s")
-        server.api.post("/v1/model/reload")
         plain, live = (door_key(server, liveness) for liveness in ("off", "enforce"))
         alone = side_by_side("Two cores", server, plain, frames, cores=2)
-        requests, rounds = [ours("/v1/identify", photo, plain) for photo in frames] * 10, []
-        print(tails(server.port, requests[:300], ours("/v1/enroll", frames[0], **NEWCOMER)))
-        for _ in range(_ROUNDS):
-            busy, recipes = (
-                send(server.port, requests, clients=8),
-                peers.recipe_milliseconds(frames, cores=2, processes=2),
-            )
-            rounds.append((busy.rate, sum(1e3 / one["mean"] for one in recipes), busy.p99 / busy.median))
-        busy_rate, recipe_rate, tail = np.median(rounds, axis=0)
-        print(f"8 clients: {busy_rate:.0f}/s; two processes of the recipe {recipe_rate:.0f}/s", end=" ")
-        print(f"({busy_rate / recipe_rate:.2f}x); 99th percentile {tail:.1f}x the median")
-        workers = server.children("gallery.workers")
-        print(
-            "Memory on two cores, then each worker's, MB:",
-            *(round(memory_mb(pid)) for pid in (server.process.pid, *workers)),
-        )
+        requests = [ours("/v1/identify", photo, plain) for photo in frames] * 3
+        print(tails(server, requests, ours("/v1/enroll", frames[0], **NEWCOMER)))
+        busy_rate = eight_clients(server, plain, frames)
     with Server(folder, prefix=peers.on_cores(1), models_dir=WEIGHTS) as server:
         side_by_side("One core", server, plain, frames, cores=1)
         side_by_side("One core, with liveness", server, live, frames, cores=1, with_liveness=True)
@@ -95,19 +130,7 @@ def compare(folder: Path) -> None:
             side_by_side(f"One core, {name}", server, plain, photos, cores=1)
     with Server(folder, prefix=peers.on_cores(1, avx2=True), models_dir=WEIGHTS) as server:
         side_by_side("One core, AVX2", server, plain, frames, cores=1, avx2=True)
-
-    searches = [theirs("/search", photo) for photo in frames]
-    with peers.deepface(folder / "deepface.db", workers=2) as port:
-        registrations = [theirs("/register", photo, img_name=photo.parent.name) for photo in staff]
-        send(port, registrations[:1])
-        send(port, searches[:8], clients=4)
-        rate = send(port, registrations[1:], clients=4, least_success=0.98).rate
-        print(f"DeepFace, bulk enrolment: {rate:.1f}/s ({enrolling.rate / rate:.1f}x)")
-        rate = send(port, searches * 2, clients=8).rate
-        print(f"DeepFace, 8 clients: {rate:.1f}/s ({busy_rate / rate:.1f}x)")
-    with peers.deepface(folder / "deepface.db", workers=1) as port:
-        median = send(port, searches).median
-        print(f"DeepFace, one client: {median:.0f} ms ({median / alone:.1f}x)")
+    beside_deepface(folder, staff, frames, alone, busy_rate)
 
 
 def varied_sizes(count: int) -> list[tuple]:

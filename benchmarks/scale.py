@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import insert
 
-from benchmarks.load import NEWCOMER, prepared, send, tails
+from benchmarks.load import prepared, send
 from benchmarks.photos import ours, soak
+from benchmarks.refits import NEWCOMER, tails
 from devtools.faces import FACE_SETS, WEIGHTS
 from devtools.server import ADMIN_KEY, Server, checked, memory_mb
 from devtools.vectors import Population
@@ -119,7 +120,7 @@ def at_size(folder: Path, count: int) -> float:
         print(f"  memory {memory:.0f} MB; at its peak, and the fitting process's:", *peaks)
         if count <= 100_000:
             newcomer = by_vector("/v1/enroll", probes[:1], **NEWCOMER)
-            print(f"  {tails(server.port, requests, newcomer)}")
+            print(f"  {tails(server, requests[:500], newcomer)}")
         print(f"  ms: {other_routes(server, probes)}")
     print(f"  {accuracy(folder, probes, count)}", flush=True)
     return identify.median
@@ -138,7 +139,7 @@ def with_photos(folder: Path, soak_requests: int) -> None:
         send(server.port, requests)
         memory, newcomer = memory_mb(server.process.pid), ours("/v1/enroll", frames[1], **NEWCOMER)
         print(f"10,000 faces with sface: start {start:.1f} s; memory {memory:.0f} MB;", end=" ")
-        print(tails(server.port, requests, newcomer, rounds=2), flush=True)
+        print(tails(server, requests[:150], newcomer), flush=True)
         soak(server, soak_requests)
 
 

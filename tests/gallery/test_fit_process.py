@@ -21,6 +21,8 @@ def test_it_fits_alike_is_replaced_and_ends_with_the_service(tmp_path, database_
                 some = faces[number] + 0.3 * faces[10 * number : 10 * number + 10][::-1].copy()
                 gallery.enroll(str(number), *some, allow_lookalike=True)
             checked(gallery.post("/v1/model/reload"))
+            gallery.enroll("last", faces[301])
+            checked(gallery.post("/v1/model/reload"))
             return gallery
 
         here = filled()

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from kcnrc.calibration.priors import Prior
 from kcnrc.gallery.new_model import NewModel, fit
+from kcnrc.plumbing.cpu import run_only_when_idle
 from kcnrc.plumbing.processes import start_child
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.database import Database
@@ -24,17 +25,19 @@ from kcnrc.store.encrypted import Store
 log = logging.getLogger(__name__)
 _IN_USE_S = 300  # After an attempt.
 _KEPT_S = 30  # After a fit, as the next often follows.
-_LONGEST_FIT_S = 1800
+# It runs only on idle cores. If it is starved, the service fits the model after this long.
+_PATIENCE_S, _FACES_A_SECOND = 10, 4000
 
 
 class _Child:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(_LONGEST_FIT_S)
         with theirs:
             self._process = start_child(__name__, stdin=theirs.fileno())
+        run_only_when_idle(self._process.pid)
 
-    def ask(self, request: object) -> tuple[NewModel | None, list[logging.LogRecord]]:
+    def ask(self, request: object, timeout_s: float) -> tuple[NewModel | None, list[logging.LogRecord]]:
+        self._socket.settimeout(timeout_s)
         self._socket.sendall(pickle.dumps(request))
         with self._socket.makefile("rb") as answer:  # From a file, arrays are read straight into place.
             return pickle.load(answer)  # type: ignore[no-any-return]
@@ -55,15 +58,19 @@ class FitProcess:
     def note_attempt(self) -> None:
         self._attempt_at = time.monotonic()
 
-    def fit(self, gallery: int) -> NewModel | None:
+    @property
+    def doors_are_in_use(self) -> bool:
+        return time.monotonic() < self._attempt_at + _IN_USE_S
+
+    def fit(self, gallery: int, faces: int) -> NewModel | None:
         """None if the caller should fit it itself: no door would notice, or the process is busy or has failed."""
-        if time.monotonic() > self._attempt_at + _IN_USE_S or not self._busy.acquire(blocking=False):
+        if not self.doors_are_in_use or not self._busy.acquire(blocking=False):
             return None
         try:
             self._child = self._child or _Child()
-            new, records = self._child.ask((*self._request, gallery))
+            new, records = self._child.ask((*self._request, gallery), _PATIENCE_S + faces / _FACES_A_SECOND)
         except (OSError, EOFError, pickle.UnpicklingError):
-            log.warning("The fitting process has ended or hangs, so this model is fitted in the service's own.")
+            log.warning("The fitting process has ended or is slow, so this model is fitted in the service's own.")
             self._end()
             return None
         finally:

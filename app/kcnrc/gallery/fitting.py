@@ -12,6 +12,7 @@ from kcnrc.store import galleries
 from kcnrc.store.database import Database
 from kcnrc.store.galleries import GalleryRow
 
+_DRIFT_WITHOUT_DOORS = 0.35  # So that a first import spends less on fits that no attempt will use.
 _QUIET_S = 1.0
 _QUIET_FITS = 10  # A gallery that is slow to fit waits longer, so that fitting takes a tenth of a core at most.
 
@@ -41,7 +42,8 @@ class Fitter:
         if not is_outdated(snapshot, row):
             return False
         patience = _QUIET_S + _QUIET_FITS * fit_seconds
-        drifted = snapshot.drift >= REFIT_DRIFT and snapshot.size.faces > SMALL_GALLERY_FACES
+        most_drift = REFIT_DRIFT if self._models.fit_process.doors_are_in_use else _DRIFT_WITHOUT_DOORS
+        drifted = snapshot.drift >= most_drift and snapshot.size.faces > SMALL_GALLERY_FACES
         # An erasure does not wait for quiet, which a busy gallery might never have.
         erased = row.erased_revision > snapshot.model.revision and snapshot.model.age_seconds > patience
         return drifted or erased or has_other_recipe(snapshot, row) or time.monotonic() - since > patience

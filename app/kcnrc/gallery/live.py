@@ -86,21 +86,18 @@ class LiveGallery:
     def ready(self, row: GalleryRow, *, exact_if_small: bool = True) -> Snapshot:
         """As `current`, with a model that is fit to decide on, even if that means fitting one first."""
         snapshot = self.current(row)
-        unfitted = snapshot.size.faces > 0 and (snapshot.matcher is None or snapshot.drift > _UNUSABLE_DRIFT)
+        unfitted = _is_unfitted(snapshot)
         small = exact_if_small and snapshot.size.faces <= SMALL_GALLERY_FACES and not self.fit_error
         if unfitted or (small and is_outdated(snapshot, row)):
             try:
-                return self.refit(row, is_awaited=True)
+                return self.refit(row)
             except Unavailable:
                 if unfitted:
                     raise
         return snapshot
 
-    def refit(self, row: GalleryRow, *, is_awaited: bool = False) -> Snapshot:
-        """Returns once a model that saw all that the row knows of is serving. Requests go on meanwhile.
-
-        A fit that a decision awaits has no time to start a process.
-        """
+    def refit(self, row: GalleryRow) -> Snapshot:
+        """Returns once a model that saw all that the row knows of is serving. Requests go on meanwhile."""
         with self._fitting:
             while True:
                 latest = self._latest_row()
@@ -109,7 +106,7 @@ class LiveGallery:
                 fresh = snapshot.model.revision >= row.revision and not has_other_recipe(snapshot, latest)
                 if fresh and (snapshot.matcher or not snapshot.size.faces):
                     return snapshot
-                self._fit_and_swap(may_use_process=not is_awaited and snapshot.size.faces > SMALL_GALLERY_FACES)
+                self._fit_and_swap(snapshot)
                 memory.release()
 
     def adopt_stored_model(self, row: GalleryRow) -> None:
@@ -169,11 +166,12 @@ class LiveGallery:
         snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.size(), prior)
         return _State(snapshot, tally, row.model_version)
 
-    def _fit_and_swap(self, *, may_use_process: bool) -> None:
+    def _fit_and_swap(self, serving: Snapshot) -> None:
         """Gives way if another replica publishes a model first."""
         started = time.monotonic()
         try:
-            if not (new := self._fit_process.fit(self._key) if may_use_process else None):
+            is_awaited = _is_unfitted(serving) or serving.size.faces <= SMALL_GALLERY_FACES  # By the next decision.
+            if not (new := None if is_awaited else self._fit_process.fit(self._key, serving.size.faces)):
                 with activity.in_background():
                     new = new_model.fit(self._store, self._priors, self._key)
             if new is None or new.gallery.epoch != self._epoch:
@@ -207,6 +205,10 @@ class LiveGallery:
         if row is None or row.epoch != self._epoch:
             raise GalleryChanged
         return row
+
+
+def _is_unfitted(snapshot: Snapshot) -> bool:
+    return snapshot.size.faces > 0 and (snapshot.matcher is None or snapshot.drift > _UNUSABLE_DRIFT)
 
 
 def has_other_recipe(snapshot: Snapshot, row: GalleryRow) -> bool:

@@ -36,10 +36,13 @@ _ANSWERING_S = 30
 
 
 class Needs(NamedTuple):
-    """What a worker sends back besides the vector."""
+    """What is wanted of a picture besides its vector."""
 
     liveness: bool = False
     crop: bool = False
+
+    def of(self, pipeline: Pipeline) -> Pipeline:
+        return pipeline if self.liveness else replace(pipeline, keeps_surroundings=False)
 
 
 class _Worker:
@@ -93,7 +96,7 @@ class Workers:
                 found = None if alone or picture.is_heavy else self._ask((read, picture, pipeline.version, needs))
             if isinstance(found, KcnrcError):
                 raise found
-            return _with_face(found, embedder=pipeline.embedder) if found else read(picture, pipeline)
+            return _with_face(found, embedder=pipeline.embedder) if found else read(picture, needs.of(pipeline))
         finally:
             with self._lock:
                 self._reading -= 1
@@ -146,11 +149,11 @@ def _answer(catalogue: Catalogue, read: Read, picture: Picture, version: str, ne
     if pipeline.version != version:  # Its model card has changed since the service read it.
         return None
     try:
-        reading = read(picture, pipeline)
+        reading = read(picture, needs.of(pipeline))
     except KcnrcError as error:
         return error
     surroundings = reading.sighting and reading.sighting.face.surroundings
-    if needs.liveness and surroundings and reading.vector is not None and not surroundings.complaint():
+    if surroundings and reading.vector is not None and not surroundings.complaint():
         with suppress(KcnrcError):  # The service decides what follows from missing weights.
             catalogue.liveness()(surroundings)  # Which keeps its score.
     return _with_face(reading, embedder=None, **({} if needs.crop else {"crop": NO_PIXELS}))

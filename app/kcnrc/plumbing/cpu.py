@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -29,6 +29,13 @@ def lower_thread_priority() -> None:
     """Lowers this thread's priority permanently. Only Linux has a priority for each thread."""
     if sys.platform == "linux":
         os.nice(10)
+
+
+def run_only_when_idle(pid: int) -> None:
+    """Any other thread then takes that process's core at once. One that is merely nice finishes its turn first."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # Some sandboxes forbid it.
+            os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
 
 
 class Activity:

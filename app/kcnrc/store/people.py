@@ -25,6 +25,7 @@ _SELECT: Select[*tuple[Any, ...]] = select(
     people.c.key, cast(people.c.id_digest, LargeBinary), cast(people.c.profile, LargeBinary), *map(column, _PLAIN)
 )
 _BY_ID = Prepared(_SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest")))
+_BY_ROW_ID = Prepared(_SELECT.where(people.c.key == bindparam("row_id")))
 _BY_ROW_IDS = Prepared(_SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True))))
 _BY_IDS = Prepared(
     _SELECT.where(
@@ -73,7 +74,11 @@ def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -
 
 
 def by_row_ids(connection: Connection, cipher: Cipher, row_ids: Collection[int]) -> dict[int, PersonRow]:
-    return {row[0]: _decrypted(cipher, row) for row in _BY_ROW_IDS(connection, row_ids=list(row_ids))}
+    if len(row_ids) == 1:  # As at a door. A statement with a list is written anew each time.
+        rows = _BY_ROW_ID(connection, row_id=next(iter(row_ids)))
+    else:
+        rows = _BY_ROW_IDS(connection, row_ids=list(row_ids)) if row_ids else []
+    return {row[0]: _decrypted(cipher, row) for row in rows}
 
 
 def by_ids(connection: Connection, cipher: Cipher, gallery: int, ids: Collection[str]) -> dict[str, PersonRow]:

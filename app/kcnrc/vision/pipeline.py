@@ -38,7 +38,7 @@ class Face:
     crop: Pixels  # Padded and unaligned, so that any detector can find the face in it again.
     in_crop: Detection
     embedder: Embedder
-    surroundings: Surroundings | None = None  # None if the whole picture was taken for the face.
+    surroundings: Surroundings | None = None  # None if not kept, or if the whole picture was taken for the face.
 
     def vector(self) -> Floats:
         return self.embedder(self.crop, self.in_crop)
@@ -80,6 +80,7 @@ class Pipeline:
     detector: Detector
     embedder: Embedder
     needs_landmarks: bool
+    keeps_surroundings: bool = True  # Only liveness needs them.
 
     def look(self, picture: Frame, *, cropped: bool = False, rivals_from: float = 1.0) -> Sighting | None:
         """Finds the most prominent face, and every face with at least `rivals_from` times its prominence.
@@ -149,14 +150,13 @@ class Pipeline:
             return None
         others = sorted(_apart_from([subject.in_picture], others), key=rank, reverse=True)
         doubtful = [other for other in others if other.confidence < _SURE and other.side >= _HOPELESS_PX]
-        confirmed = {id(other) for other in doubtful[:_MOST_CLOSER_LOOKS] if self.confirm(picture, other)}
+        confirmed = {id(one) for one in doubtful[:_MOST_CLOSER_LOOKS] if self.detector.confirm(*_crop(picture, one))}
         return Sighting(
             subject, [one for one in others if one.confidence >= _SURE or id(one) in confirmed], picture.size
         )
 
     def confirm(self, picture: Frame, detection: Detection) -> Face | None:
-        pixels, scale = picture.pixels(max(picture.size) * _ENOUGH_FACE_PX / detection.side)
-        crop, rough = padded_crop(pixels, detection.moved(scale), face_px=_CROP_FACE_PX)
+        crop, rough = _crop(picture, detection)
         in_crop = self.detector.confirm(crop, rough)
         if in_crop is None:
             if detection.box[2:].max() >= _HOPELESS_PX:
@@ -164,7 +164,9 @@ class Pipeline:
             in_crop = replace(rough, landmarks=typical_landmarks(rough.box))
         zoom = detection.side / rough.side
         in_picture = in_crop.moved(zoom, detection.box[:2] / zoom - rough.box[:2])
-        return Face(in_picture, crop.copy(), in_crop, self.embedder, Surroundings.of(pixels, in_picture.moved(scale)))
+        pixels, scale = picture.pixels()
+        surroundings = Surroundings.of(pixels, in_picture.moved(scale)) if self.keeps_surroundings else None
+        return Face(in_picture, crop.copy(), in_crop, self.embedder, surroundings)
 
     def whole(self, picture: Frame) -> Face:
         pixels, scale = picture.pixels()
@@ -172,6 +174,11 @@ class Pipeline:
         whole = Detection(box, typical_landmarks(box), confidence=0.0)
         crop, in_crop = padded_crop(pixels, whole.moved(scale), face_px=_CROP_FACE_PX)
         return Face(whole, crop.copy(), in_crop, self.embedder)
+
+
+def _crop(picture: Frame, face: Detection) -> tuple[Pixels, Detection]:
+    pixels, scale = picture.pixels(max(picture.size) * _ENOUGH_FACE_PX / face.side)
+    return padded_crop(pixels, face.moved(scale), face_px=_CROP_FACE_PX)
 
 
 def _apart_from(known: list[Detection], found: list[Detection]) -> list[Detection]:

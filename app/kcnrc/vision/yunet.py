@@ -12,7 +12,7 @@ import numpy as np
 
 from kcnrc.plumbing.arrays import Floats, Ints, Pixels
 from kcnrc.vision.frame import Frame
-from kcnrc.vision.geometry import TEMPLATE, Detection, similarity_transform, transformed
+from kcnrc.vision.geometry import TEMPLATE, Detection, similarity_transform
 from kcnrc.vision.runtime import Network
 from kcnrc.vision.search import Scan, finer_scans, scaled_region
 
@@ -28,6 +28,7 @@ _MIN_CONFIDENCE = 0.6
 _MIN_ANCHOR_CONFIDENCE = 0.3
 # Landmarks are averaged over these views (scale against the template, mirrored), whose errors partly cancel.
 _VIEWS = ((0.6, False), (0.7, True), (0.8, False), (0.9, True))
+_UNMIRRORED = np.array([(2, 3, 0, 1, 4, 5, 8, 9, 6, 7) if mirrored else range(10) for _, mirrored in _VIEWS])
 _VIEW_WIDTH, _VIEW_HEIGHT = 96, 128
 _VIEW_CENTRE = np.array([_VIEW_WIDTH, _VIEW_HEIGHT]) / 2
 _FACE_CENTRE = np.array([56, 64])  # In the template.
@@ -53,7 +54,9 @@ class YuNet:
     def search(self, picture: Frame, scan: Scan, region: Floats) -> list[Detection]:
         small, corner = scaled_region(picture, scan.scale, region)
         border = _TIGHT_BORDER_PX if max(small.shape[:2]) <= _CANVAS_HEIGHT - 2 * _TIGHT_BORDER_PX else 0
-        network = self._search_small if max(small.shape[:2]) + 2 * border <= _SMALL_CANVAS_PX else self._search
+        # A tiny picture gets no other scan, so it keeps the full canvas.
+        is_small = scan.scale < 1 and max(small.shape[:2]) + 2 * border <= _SMALL_CANVAS_PX
+        network = self._search_small if is_small else self._search
         found = []
         for top, left in product(
             _tile_starts(small.shape[0], _CANVAS_HEIGHT), _tile_starts(small.shape[1], _CANVAS_WIDTH)
@@ -64,7 +67,7 @@ class YuNet:
             _, anchors = _anchors(network, canvas)
             shift = (left - border, top - border)
             found.append(anchors + np.array([0, *shift, 0, 0, *shift * 5]))
-        return [face.moved(1 / scan.scale, corner) for face in _faces(np.concatenate(found), _MIN_CONFIDENCE)]
+        return [face.moved(1 / scan.scale, corner) for face in _faces(np.concatenate(found))]
 
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None:
         """The face with better landmarks, or None if a closer look finds no face there."""
@@ -86,15 +89,14 @@ class YuNet:
             cv2.warpAffine(pixels, warp[:2], (_VIEW_WIDTH, _VIEW_HEIGHT), canvas)
         view_of, anchors = _anchors(self._inspect, views)
         is_central = np.abs(anchors[:, 1:3] - _VIEW_CENTRE).max(axis=1) < 0.3 * anchors[:, 3]
-        landmarks, confidence = [], 0.0
-        for view, (warp, (_, mirrored)) in enumerate(zip(warps, _VIEWS, strict=True)):
-            if seen := next(_faces(anchors[is_central & (view_of == view)], _MIN_ANCHOR_CONFIDENCE), None):
-                points = seen.landmarks[[1, 0, 2, 4, 3]] if mirrored else seen.landmarks
-                landmarks.append(transformed(points, np.asarray(cv2.invertAffineTransform(warp[:2]))))
-                confidence += seen.confidence / len(_VIEWS)
-        if confidence < _MIN_CONFIDENCE:
+        by_view = (view_of == np.arange(len(_VIEWS))[:, None]) * (is_central * anchors[:, 0])
+        best = by_view.max(axis=1, initial=0)
+        if (confidence := float(best.mean())) < _MIN_CONFIDENCE:
             return None
-        return replace(face, landmarks=np.add.reduce(landmarks) / len(landmarks), confidence=confidence)
+        seen = np.flatnonzero(best)
+        points = np.take_along_axis(_merged(anchors, by_view[seen])[:, 5:], _UNMIRRORED[seen], 1).reshape(-1, 5, 2)
+        back = np.linalg.inv(warps[seen])[:, :2].mT
+        return replace(face, landmarks=(points @ back[:, :2] + back[:, 2:]).mean(axis=0), confidence=confidence)
 
 
 @cache
@@ -135,13 +137,16 @@ def _anchors(network: Network, images: Pixels) -> tuple[Ints, Floats]:
     return grid[:, 2], rows
 
 
-def _faces(anchors: Floats, min_confidence: float) -> Iterator[Detection]:
-    """Merges each face's anchors into their weighted mean, which is steadier than the best one alone."""
-    while len(anchors) and (best := anchors[anchors[:, 0].argmax()])[0] >= min_confidence:
-        apart = np.abs(anchors[:, 1:3] - best[1:3]).max(axis=1) / best[3]
-        same = anchors[apart < 0.25]
-        weights = same[:, 0] ** 8
-        mean = weights @ same / weights.sum()
+def _faces(anchors: Floats) -> Iterator[Detection]:
+    while len(anchors) and (best := anchors[anchors[:, 0].argmax()])[0] >= _MIN_CONFIDENCE:
+        (mean,) = _merged(anchors, anchors[None, :, 0])
         box = np.concatenate([mean[1:3] - mean[3:5] / 2, mean[3:5]])
         yield Detection(box, mean[5:].reshape(5, 2), float(best[0]))
-        anchors = anchors[apart >= 0.5]
+        anchors = anchors[np.abs(anchors[:, 1:3] - best[1:3]).max(axis=1) >= 0.5 * best[3]]
+
+
+def _merged(anchors: Floats, confidences: Floats) -> Floats:
+    """For each row of confidences, a weighted mean of the anchors around its best, which is steadier than one."""
+    best = anchors[confidences.argmax(axis=1), None]
+    weights = (np.abs(anchors[:, 1:3] - best[..., 1:3]).max(axis=2) < 0.25 * best[..., 3]) * confidences**8
+    return np.asarray(weights @ anchors / weights.sum(axis=1, keepdims=True))
