@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from kcnrc.vision.frame import Frame
 from kcnrc.vision.geometry import TEMPLATE, Detection, similarity_transform
 from kcnrc.vision.runtime import Network
 from kcnrc.vision.search import Scan, finer_scans, scaled_region
+from kcnrc.vision.yunet_heads import COLUMNS, one_row_an_anchor
 
 _STRIDES = (8, 16, 32)
 _CANVAS_HEIGHT, _CANVAS_WIDTH = 256, 320
@@ -40,7 +40,7 @@ class YuNet:
     """Every input has one of three fixed shapes, which runs twice as fast and keeps memory flat."""
 
     def __init__(self, weights: Path) -> None:
-        network = partial(Network, weights, channels="bgr", output=_one_row_an_anchor)
+        network = partial(Network, weights, channels="bgr", output=one_row_an_anchor)
         self._search = network((1, 3, _CANVAS_HEIGHT, _CANVAS_WIDTH))
         self._search_small = network((1, 3, _SMALL_CANVAS_PX, _SMALL_CANVAS_PX), most_cores=1)
         self._inspect = network((len(_VIEWS), 3, _VIEW_HEIGHT, _VIEW_WIDTH))
@@ -119,14 +119,9 @@ def _grid(images: int, height: int, width: int) -> Ints:
     return np.concatenate(cells)
 
 
-def _one_row_an_anchor(ops: Any, outputs: list[Any]) -> Any:
-    """Joins YuNet's four kinds of output, each for three strides, as (anchor, 16), image by image within a stride."""
-    return ops.concat([ops.concat(outputs[stride::3], axis=2) for stride in range(len(_STRIDES))], axis=1)
-
-
 def _anchors(network: Network, images: Pixels) -> tuple[Ints, Floats]:
     """Each likely anchor's image, and its row of confidence, centre, size and ten landmark coordinates."""
-    outputs = network(images).reshape(-1, 16)
+    outputs = network(images).reshape(-1, COLUMNS)
     likely = np.flatnonzero(outputs[:, 0] * outputs[:, 1] > _MIN_ANCHOR_CONFIDENCE**2)
     rows, grid = outputs[likely, 1:].astype(np.float64), _grid(*images.shape[:3])[likely]
     rows[:, 0] = np.sqrt(rows[:, 0] * outputs[likely, 0])
