@@ -37,7 +37,7 @@ class Detection:
     def tilt_degrees(self) -> float:
         """Clockwise from upright, from -180 to 180."""
         transform = similarity_transform(TEMPLATE, self.landmarks)
-        return float(np.degrees(np.arctan2(transform[1, 0], transform[0, 0])))
+        return math.degrees(math.atan2(transform[1, 0], transform[0, 0]))
 
     def mirrored(self, picture_width: int) -> Self:
         x, y, width, height = self.box
@@ -65,9 +65,10 @@ def where_prominent(side_px: float, least_prominence: float, picture_size: tuple
     """The box that holds every face of up to `side_px` with more than that prominence, or None if there can be none."""
     if side_px <= least_prominence:
         return None
-    spreads = np.sqrt(np.log(side_px / max(least_prominence, 1e-9)))
-    reach = np.minimum(spreads * _OFF_CENTRE_SPREAD * np.hypot(*picture_size) + side_px, np.divide(picture_size, 2))
-    return np.concatenate([np.divide(picture_size, 2) - reach, 2 * reach])
+    spreads = math.sqrt(math.log(side_px / max(least_prominence, 1e-9)))
+    reach = spreads * _OFF_CENTRE_SPREAD * math.hypot(*picture_size) + side_px
+    across, down = (min(reach, length / 2) for length in picture_size)
+    return np.array([picture_size[0] / 2 - across, picture_size[1] / 2 - down, 2 * across, 2 * down])
 
 
 def similarity_transform(source: Floats, target: Floats) -> Floats:
@@ -82,7 +83,7 @@ def similarity_transform(source: Floats, target: Floats) -> Floats:
 
 
 def scale_of(transform: Floats) -> float:
-    return float(np.hypot(transform[0, 0], transform[1, 0]))
+    return math.hypot(transform[0, 0], transform[1, 0])
 
 
 def transformed(points: Floats, transform: Floats) -> Floats:
@@ -103,10 +104,16 @@ def shrunk(pixels: Pixels, scale: float) -> Pixels:
 def padded_crop(pixels: Pixels, face: Detection, *, face_px: float) -> tuple[Pixels, Detection]:
     """The face with its own width of margin shared around it, at most `face_px` across, and its place there."""
     height, width = pixels.shape[:2]
-    x0, y0 = np.clip(face.centre - face.side, 0, (width - 1, height - 1)).astype(int)
-    x1, y1 = np.clip(face.centre + face.side, (x0 + 1, y0 + 1), (width, height)).astype(int)
-    scale = min(1.0, face_px / face.side)
-    return shrunk(pixels[y0:y1, x0:x1], scale), face.moved(scale, -np.array([x0, y0], dtype=float))
+    (x, y), side = face.centre.tolist(), face.side
+    x0, y0 = within(x - side, 0, width - 1), within(y - side, 0, height - 1)
+    x1, y1 = within(x + side, x0 + 1, width), within(y + side, y0 + 1, height)
+    scale = min(1.0, face_px / side)
+    return shrunk(pixels[y0:y1, x0:x1], scale), face.moved(scale, np.array([-x0, -y0], dtype=float))
+
+
+def within(value: float, least: int, most: int) -> int:
+    """As NumPy's clip, which for one number takes twenty times as long."""
+    return int(min(max(value, least), most))
 
 
 def aligned(pixels: Pixels, landmarks: Floats, side_px: int = ALIGNED_PX) -> Pixels:

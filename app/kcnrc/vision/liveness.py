@@ -10,7 +10,7 @@ import numpy as np
 
 from kcnrc.plumbing.arrays import Pixels
 from kcnrc.schemas.reasons import Reason
-from kcnrc.vision.geometry import Detection
+from kcnrc.vision.geometry import Detection, within
 from kcnrc.vision.runtime import Network
 
 CARDS = {"minifasnet_v2": 2.7, "minifasnet_v1se": 4.0}  # How many faces wide each network's view is.
@@ -32,10 +32,10 @@ class Surroundings:
     def of(cls, pixels: Pixels, face: Detection) -> "Surroundings":
         """Each view is a square around the face, shrunk and slid to lie within the frame, as in training."""
         height, width = pixels.shape[:2]
-        views = []
+        views, (x, y) = [], face.centre.tolist()
         for faces_wide in CARDS.values():
             side = max(int(min(faces_wide * face.side, width, height)), 1)
-            left, top = np.clip(face.centre - side / 2, 0, (width - side, height - side)).astype(int)
+            left, top = within(x - side / 2, 0, width - side), within(y - side / 2, 0, height - side)
             views.append(cv2.resize(pixels[top : top + side, left : left + side], (_VIEW_PX, _VIEW_PX)))
         left, _, face_width, _ = face.box
         return cls(views, min(width, height) / face.side, float(min(left, width - left - face_width) / face_width))

@@ -9,7 +9,15 @@ import numpy as np
 
 from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.vision.frame import Frame
-from kcnrc.vision.geometry import Detection, aligned, padded_crop, prominence, typical_landmarks, where_prominent
+from kcnrc.vision.geometry import (
+    Detection,
+    aligned,
+    padded_crop,
+    prominence,
+    typical_landmarks,
+    where_prominent,
+    within,
+)
 from kcnrc.vision.liveness import Surroundings
 from kcnrc.vision.quality import Quality, measure
 from kcnrc.vision.search import Scan
@@ -69,9 +77,10 @@ class Sighting:
 
     def box(self) -> list[int]:
         """In whole pixels, inside the picture."""
-        box = self.face.in_picture.box
-        corners = np.clip([box[:2], box[:2] + box[2:]], 0, self.picture_size).round().astype(int)
-        return [*corners[0].tolist(), *(corners[1] - corners[0]).tolist()]
+        x, y, width, height = self.face.in_picture.box.tolist()
+        left, right = (within(round(edge), 0, self.picture_size[0]) for edge in (x, x + width))
+        top, bottom = (within(round(edge), 0, self.picture_size[1]) for edge in (y, y + height))
+        return [left, top, right - left, bottom - top]
 
 
 @dataclass(frozen=True)
@@ -183,6 +192,8 @@ def _crop(picture: Frame, face: Detection) -> tuple[Pixels, Detection]:
 
 def _apart_from(known: list[Detection], found: list[Detection]) -> list[Detection]:
     """Those that are neither a known face again, nor a piece of one that the edge of a tile cut off."""
+    if not (known and found):
+        return found
     boxes = np.array([face.box for face in known]).reshape(-1, 4)
     corners, sizes = boxes[:, :2], boxes[:, 2:]
 

@@ -36,6 +36,7 @@ def finer_scans(size: tuple[int, int], found_from_px: float, detects_from_px: fl
 def scaled_region(picture: Frame, scale: float, region: Floats) -> tuple[Pixels, Floats]:
     """The pixels in a box of the picture at that scale, and the place of their corner at that scale."""
     pixels, decoded_scale = picture.pixels(scale * max(picture.size))
-    corner = (region[:2] * decoded_scale).astype(int)
-    (left, top), (right, bottom) = corner, np.ceil((region[:2] + region[2:]) * decoded_scale).astype(int) + 1
-    return shrunk(pixels[top:bottom, left:right], scale / decoded_scale), corner * (scale / decoded_scale)
+    (x, y, width, height), zoom = region.tolist(), scale / decoded_scale
+    left, top = int(x * decoded_scale), int(y * decoded_scale)
+    right, bottom = math.ceil((x + width) * decoded_scale) + 1, math.ceil((y + height) * decoded_scale) + 1
+    return shrunk(pixels[top:bottom, left:right], zoom), np.array([left * zoom, top * zoom])

@@ -23,7 +23,7 @@ _DETECTS_FROM_PX = 20  # It finds 39 of 40 faces of this size, 32 at 16 pixels a
 _COARSE_PX = 96  # A picture's long side in the scan for a face that fills it.
 _TILE_OVERLAP_PX = 48
 _TIGHT_BORDER_PX = 32
-_X_COLUMNS = np.array([1, 5, 7, 9, 11, 13])  # Of an anchor's row.
+_SHIFTED = np.array([(0, 1, 0, 0, 0, *(1, 0) * 5), (0, 0, 1, 0, 0, *(0, 1) * 5)])  # The x and y in an anchor's row.
 _MIN_CONFIDENCE = 0.6
 _MIN_ANCHOR_CONFIDENCE = 0.3
 # Landmarks are averaged over these views (scale against the template, mirrored), whose errors partly cancel.
@@ -65,8 +65,7 @@ class YuNet:
             canvas = np.zeros(network.images_shape, np.uint8)
             canvas[0, border : border + tile.shape[0], border : border + tile.shape[1]] = tile
             _, anchors = _anchors(network, canvas)
-            shift = (left - border, top - border)
-            found.append(anchors + np.array([0, *shift, 0, 0, *shift * 5]))
+            found.append(anchors + (left - border, top - border) @ _SHIFTED)
         return [face.moved(1 / scan.scale, corner) for face in _faces(np.concatenate(found))]
 
     def confirm(self, pixels: Pixels, face: Detection) -> Detection | None:
@@ -82,7 +81,7 @@ class YuNet:
         return seen
 
     def _look_closer(self, pixels: Pixels, face: Detection) -> Detection | None:
-        to_template = np.vstack([similarity_transform(face.landmarks, TEMPLATE), (0, 0, 1)])
+        to_template = np.array([*similarity_transform(face.landmarks, TEMPLATE).tolist(), (0, 0, 1)])
         warps = _from_template_to_views() @ to_template
         views = np.empty((len(_VIEWS), _VIEW_HEIGHT, _VIEW_WIDTH, 3), np.uint8)
         for warp, canvas in zip(warps, views, strict=True):
@@ -126,8 +125,7 @@ def _anchors(network: Network, images: Pixels) -> tuple[Ints, Floats]:
     rows, grid = outputs[likely, 1:].astype(np.float64), _grid(*images.shape[:3])[likely]
     rows[:, 0] = np.sqrt(rows[:, 0] * outputs[likely, 0])
     rows[:, 3:5] = np.exp(rows[:, 3:5])
-    rows[:, _X_COLUMNS] += grid[:, :1]
-    rows[:, _X_COLUMNS + 1] += grid[:, 1:2]
+    rows += grid[:, :2] @ _SHIFTED
     rows[:, 1:] *= grid[:, 3:]
     return grid[:, 2], rows
 
