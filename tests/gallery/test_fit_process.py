@@ -40,6 +40,8 @@ def test_it_fits_alike_is_replaced_and_ends_with_the_service(tmp_path, database_
             os.kill(first, signal.SIGKILL)
             assert checked(reloaded.result())["changes_since_fit"] == 0
 
+        assert server.log.read_text().count("fitted in the service's own") == 1
+
         checked(apart.delete("/v1/people/late"))
         assert not checked(apart.post("/v1/model/reload"))["erasure_pending"]
         assert apart.who(faces[300]) == "unknown"
@@ -47,3 +49,19 @@ def test_it_fits_alike_is_replaced_and_ends_with_the_service(tmp_path, database_
         server.stop(kill=True)
         wait_until(lambda: not is_running(second))
     assert "Traceback" not in server.log.read_text()
+
+
+def test_a_fit_that_gets_no_core_is_done_in_the_service(tmp_path, new_gallery):
+    faces = np.random.default_rng(0).standard_normal((300, 64))
+    with Server(tmp_path) as server:
+        gallery = new_gallery(server, features="vectors", threshold=0.6)
+        for number, face in enumerate(faces):
+            gallery.enroll(str(number), face)
+        assert gallery.who(faces[0]) == "0"
+        checked(gallery.delete("/v1/people/0"))
+        checked(gallery.post("/v1/model/reload"))
+        (starved,) = server.children(FITTER)
+        os.kill(starved, signal.SIGSTOP)
+        assert checked(gallery.delete("/v1/people/1"))["erasure"] == "pending"
+        wait_until(lambda: not gallery.model()["erasure_pending"], 60)
+        assert not is_running(starved)

@@ -74,10 +74,9 @@ def _completed(
     connection: Connection, cipher: Cipher, rows: list[EventFields], *, with_names: bool
 ) -> list[EventFields]:
     """Adds what is kept apart from events, and erased with people."""
-    known = people.by_row_ids(
-        connection, cipher, {row["person"] for row in rows} | {row["other_person"] for row in rows}
-    )
-    names = {row_id: (one.id, one.name if with_names else None) for row_id, one in known.items()}
+    names = people.names(connection, cipher, {row["person"] for row in rows} | {row["other_person"] for row in rows})
+    if not with_names:
+        names = {row_id: (person_id, None) for row_id, (person_id, _) in names.items()}
     changing = [row["id"] for row in rows if with_names and row["type"].startswith("person.")]
     private = private_changes.of_events(connection, cipher, changing) if changing else {}
     refused = [row["id"] for row in rows if row["door"] and row["decision"] not in (None, "match")]

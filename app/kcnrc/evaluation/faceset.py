@@ -1,10 +1,10 @@
 """A folder of photos, passed once through the service's own pipeline."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kcnrc.gallery.probes import face_complaint, is_recognisable, read_for_door
 from kcnrc.plumbing.arrays import Bools, Floats, Ints
 from kcnrc.plumbing.cpu import usable_cores
 from kcnrc.plumbing.folders import photos_by_person
+from kcnrc.plumbing.progress import Progress, silently
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline
 
@@ -20,16 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # Takes the results, their number and a description.
-
-
-def _silently(results: Iterable[R], total: int, description: str) -> Iterable[R]:
-    return results
-
-
-def in_parallel(
-    work: Callable[[T], R], items: Sequence[T], description: str, progress: Progress = _silently
-) -> list[R]:
+def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str, progress: Progress = silently) -> list[R]:
     with ThreadPoolExecutor(usable_cores()) as pool:
         return list(progress(pool.map(work, items), len(items), description))
 
@@ -43,7 +35,7 @@ class FaceSet:
     enrollable: Bools
 
     @classmethod
-    def read(cls, folder: Path, pipeline: Pipeline, *, cropped: bool = False, progress: Progress = _silently) -> Self:
+    def read(cls, folder: Path, pipeline: Pipeline, *, cropped: bool = False, progress: Progress = silently) -> Self:
         names, paths = zip(*photos_by_person(folder), strict=True)
         return cls.of(
             list(paths), np.unique(names, return_inverse=True)[1], pipeline, cropped=cropped, progress=progress
@@ -58,7 +50,7 @@ class FaceSet:
         *,
         cropped: bool = False,
         alter: Callable[[bytes], bytes] = bytes,
-        progress: Progress = _silently,
+        progress: Progress = silently,
     ) -> Self:
         folder = paths[0].parent.parent
 

@@ -1,6 +1,7 @@
 """Fits models in another process while doors are in use, because a fit in this one holds up their interpreter."""
 
 import logging
+import os
 import pickle
 import queue
 import socket
@@ -10,9 +11,9 @@ import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from logging.handlers import QueueHandler
+from typing import Any
 
 from sqlalchemy import URL
-from threadpoolctl import threadpool_limits
 
 from kcnrc.calibration.priors import Prior
 from kcnrc.gallery.new_model import NewModel, fit
@@ -100,16 +101,21 @@ def _fit(url: URL, cipher: Cipher, priors: Mapping[str, Prior], gallery: int) ->
 
 
 def _work() -> None:
-    threadpool_limits(1)
+    service = socket.socket(fileno=sys.stdin.fileno())
     records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
     logging.basicConfig(format="%(message)s", handlers=[QueueHandler(records)])
     logging.captureWarnings(True)
-    with suppress(EOFError, ConnectionError), socket.socket(fileno=sys.stdin.fileno()).makefile("rwb") as service:
+
+    def answer(request: tuple[Any, ...]) -> None:
+        new = _fit(*request)
+        with suppress(ConnectionError), service.makefile("wb") as answers:
+            pickle.dump((new, [records.get() for _ in range(records.qsize())]), answers, protocol=5)
+
+    # This thread keeps listening, so that a fit does not hold the database open after the service has ended.
+    with suppress(EOFError, ConnectionError, pickle.UnpicklingError), service.makefile("rb") as requests:
         while True:
-            new = _fit(*pickle.load(service))
-            pickle.dump((new, [records.get() for _ in range(records.qsize())]), service, protocol=5)
-            service.flush()
-            del new
+            threading.Thread(target=answer, args=[pickle.load(requests)]).start()
+    os._exit(0)
 
 
 if __name__ == "__main__":

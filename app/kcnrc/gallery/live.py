@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -168,7 +167,6 @@ class LiveGallery:
 
     def _fit_and_swap(self, serving: Snapshot) -> None:
         """Gives way if another replica publishes a model first."""
-        started = time.monotonic()
         try:
             is_awaited = _is_unfitted(serving) or serving.size.faces <= SMALL_GALLERY_FACES  # By the next decision.
             if not (new := None if is_awaited else self._fit_process.fit(self._key, serving.size.faces)):
@@ -195,7 +193,7 @@ class LiveGallery:
             log.exception("Fitting gallery %s failed; its old model still serves.", self._id)
             self.fit_error = f"Fitting failed with {type(error).__name__}; the old model still serves."
             raise Unavailable("fit_failed", self.fit_error) from error
-        self.fit_error, self.fit_seconds = None, time.monotonic() - started
+        self.fit_error, self.fit_seconds = None, new.cpu_seconds
 
     def _latest_row(self) -> GalleryRow:
         with self._database.read() as connection:

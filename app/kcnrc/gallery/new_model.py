@@ -1,5 +1,6 @@
 """Reads a gallery's faces, and fits its next model to them."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,10 +41,12 @@ class NewModel:
     gallery: GalleryRow  # As the fit saw it.
     snapshot: Snapshot
     tally: Tally
+    cpu_seconds: float
 
 
 def fit(store: Store, priors: Mapping[str, Prior], gallery: int) -> NewModel | None:
     """None if the gallery is gone."""
+    started = time.thread_time()
     with store.database.snapshot() as connection:
         if (row := galleries.get(connection, gallery)) is None:
             return None
@@ -54,4 +57,4 @@ def fit(store: Store, priors: Mapping[str, Prior], gallery: int) -> NewModel | N
     model, matcher = Model.fit(
         vectors, size, recipe, prior, samples, version=row.model_version + 1, revision=row.revision
     )
-    return NewModel(row, Snapshot(row.revision, model, matcher, size, prior), tally)
+    return NewModel(row, Snapshot(row.revision, model, matcher, size, prior), tally, time.thread_time() - started)

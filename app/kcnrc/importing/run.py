@@ -12,6 +12,7 @@ from kcnrc.client import Client
 from kcnrc.errors import InvalidInput
 from kcnrc.importing.roster import Entry, Refusal, Roster
 from kcnrc.importing.upload import Tally, upload
+from kcnrc.plumbing.progress import Progress, silently
 from kcnrc.schemas.rosters import RowOutcome
 
 T = TypeVar("T")
@@ -63,7 +64,7 @@ class Run:
     client: Client
     roster: Roster
     options: Options = field(default_factory=Options)
-    progress: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda items, total, description: items
+    progress: Progress = silently
     report: Report = field(init=False)
 
     def __post_init__(self) -> None:

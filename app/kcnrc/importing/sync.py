@@ -43,14 +43,13 @@ def sync(run: Run, source: str = DEFAULT_SOURCE, *, confirmed: bool = False) -> 
     run.apply({one: _only_losses(row, plan[one]) for one, row in rows.items() if plan[one].loses_access}, source)
 
     entries = [entry for entry in roster.entries.values() if not plan[entry.person_id].skipped]
-    tallies = run.upload(
-        [new for entry in entries if (new := _to_send(run, entry, plan[entry.person_id], digests)).photos],
-        source=source,
-    )
+    to_send = {entry.person_id: _to_send(run, entry, plan[entry.person_id], digests) for entry in entries}
+    tallies = run.upload([entry for entry in to_send.values() if entry.photos], source=source)
     rest = {}
     for entry in entries:
         person_id = entry.person_id
-        if row := _after_photos(run, entry, rows[person_id], plan[person_id], tallies.get(person_id, Tally()), digests):
+        unsent = {photo: digests.get(photo, "") for photo in entry.photos if photo not in to_send[person_id].photos}
+        if row := _after_photos(run, entry, rows[person_id], plan[person_id], tallies.get(person_id, Tally()), unsent):
             rest[person_id] = row
     run.apply(rest, source)
     if not run.options.dry_run:  # Last, as an erased photo ends the refusals from before it.
@@ -127,14 +126,13 @@ def _to_send(run: Run, entry: Entry, outcome: RowOutcome, digests: dict[Path, st
 
 
 def _after_photos(
-    run: Run, entry: Entry, row: Fields, outcome: RowOutcome, tally: Tally, digests: dict[Path, str]
+    run: Run, entry: Entry, row: Fields, outcome: RowOutcome, tally: Tally, unsent: dict[Path, str]
 ) -> Fields | None:
     """Accounts for one person's photos, and returns the row that is left to apply, if there is one."""
-    person_id, sent = entry.person_id, _to_send(run, entry, outcome, digests).photos
-    reasons = [refusal.reason for refusal in tally.refusals]
-    for photo, line in entry.photos.items():
-        if photo not in sent and (reason := outcome.photos_refused.get(digests.get(photo, ""))):
-            run.roster.refuse(person_id, photo, line, reason, _REFUSED_BEFORE)
+    person_id, reasons = entry.person_id, [refusal.reason for refusal in tally.refusals]
+    for photo, digest in unsent.items():
+        if reason := outcome.photos_refused.get(digest):
+            run.roster.refuse(person_id, photo, entry.photos[photo], reason, _REFUSED_BEFORE)
             reasons.append(reason)
     is_pictured = len(row["photos"]) > len(reasons)
     if not outcome.enrolled:

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
@@ -26,7 +27,9 @@ _SELECT: Select[*tuple[Any, ...]] = select(
 )
 _BY_ID = Prepared(_SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest")))
 _BY_ROW_ID = Prepared(_SELECT.where(people.c.key == bindparam("row_id")))
-_BY_ROW_IDS = Prepared(_SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True))))
+_AMONG_ROW_IDS = people.c.key.in_(bindparam("row_ids", expanding=True))
+_BY_ROW_IDS = Prepared(_SELECT.where(_AMONG_ROW_IDS))
+_PROFILES = Prepared(select(*_SELECT.selected_columns[:3]).where(_AMONG_ROW_IDS))
 _BY_IDS = Prepared(
     _SELECT.where(
         people.c.gallery == bindparam("gallery"), people.c.id_digest.in_(bindparam("digests", expanding=True))
@@ -81,6 +84,15 @@ def by_row_ids(connection: Connection, cipher: Cipher, row_ids: Collection[int])
     return {row[0]: _decrypted(cipher, row) for row in rows}
 
 
+def names(connection: Connection, cipher: Cipher, row_ids: Collection[int]) -> dict[int, tuple[str, str | None]]:
+    """Each one's id and name, which is much quicker to read than all their fields."""
+    found = {}
+    for row_id, digest, profile in _PROFILES(connection, row_ids=list(row_ids)):
+        fields = _profile(cipher, digest, profile) or {"id": _stand_in_id(row_id, digest), "name": None}
+        found[row_id] = fields["id"], fields["name"]
+    return found
+
+
 def by_ids(connection: Connection, cipher: Cipher, gallery: int, ids: Collection[str]) -> dict[str, PersonRow]:
     wanted = {id_digest(cipher, gallery, person_id): person_id for person_id in ids}
     rows = _BY_IDS(connection, gallery=gallery, digests=list(wanted))
@@ -130,15 +142,26 @@ def id_digest(cipher: Cipher, gallery: int, person_id: str) -> bytes:
 def _decrypted(cipher: Cipher, row: Sequence[Any]) -> PersonRow:
     """Decrypts a row. A damaged one becomes a suspended person, who can be listed and erased and blocks nobody."""
     row_id, digest, profile, *plain = row
-    fields: dict[str, Any] = {}
+    fields = _profile(cipher, digest, profile)
+    with suppress(Damaged, ValueError, TypeError):
+        if fields:
+            return PersonRow(row_id=row_id, **fields, **_plain_fields(*plain))
+    _log_damage(row_id)
+    fields.setdefault("id", _stand_in_id(row_id, digest))
+    return PersonRow(row_id=row_id, **fields, active=False, damaged=True)
+
+
+def _profile(cipher: Cipher, digest: bytes, encrypted: bytes) -> dict[str, Any]:
+    """Empty if it is damaged."""
     try:
-        fields |= json.loads(cipher.decrypt(profile, profile_context(digest)))
-        fields |= _plain_fields(*plain)
+        return dict(json.loads(cipher.decrypt(encrypted, profile_context(digest))))
     except (Damaged, ValueError, TypeError):
-        _log_damage(row_id)
-        # With part of the digest, so that it cannot be an id that someone else has.
-        fields = {"id": f"damaged-{row_id}-{digest[:6].hex()}", **fields, "active": False, "damaged": True}
-    return PersonRow(row_id=row_id, **fields)
+        return {}
+
+
+def _stand_in_id(row_id: int, digest: bytes) -> str:
+    """With part of the digest, so that it cannot be an id that someone else has."""
+    return f"damaged-{row_id}-{digest[:6].hex()}"
 
 
 def _plain_fields(active: Any, listed: Any, source: Any, groups: Any, held: Any, *times: Any) -> dict[str, Any]:
