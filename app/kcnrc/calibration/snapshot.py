@@ -14,7 +14,6 @@ from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.store.faces import Vectors
 from kcnrc.store.galleries import GalleryRow
 
-REFIT_DRIFT = 0.15
 # With raw pixels, far atoms explain the lighting, so all take part.
 _PIXELS_RECIPE = Recipe(kernel_width=5, ridge=0.001, residual="scaled", n_neighbors=None, pca_dimensions=300)
 

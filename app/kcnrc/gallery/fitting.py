@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from kcnrc.calibration.snapshot import REFIT_DRIFT, Snapshot
+from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
 from kcnrc.gallery.models import Models
 from kcnrc.store import galleries
 from kcnrc.store.database import Database
 from kcnrc.store.galleries import GalleryRow
 
+_REFIT_DRIFT = 0.15
 _DRIFT_WITHOUT_DOORS = 0.35  # So that a first import spends less on fits that no attempt will use.
 _QUIET_S = 1.0
 _QUIET_FITS = 10  # A gallery that is slow to fit waits longer, so that fitting takes a tenth of a core at most.
@@ -42,7 +43,7 @@ class Fitter:
         if not is_outdated(snapshot, row):
             return False
         patience = _QUIET_S + _QUIET_FITS * fit_seconds
-        most_drift = REFIT_DRIFT if self._models.fit_process.doors_are_in_use else _DRIFT_WITHOUT_DOORS
+        most_drift = _REFIT_DRIFT if self._models.fit_process.doors_are_in_use else _DRIFT_WITHOUT_DOORS
         drifted = snapshot.drift >= most_drift and snapshot.size.faces > SMALL_GALLERY_FACES
         # An erasure does not wait for quiet, which a busy gallery might never have.
         erased = row.erased_revision > snapshot.model.revision and snapshot.model.age_seconds > patience
