@@ -63,7 +63,8 @@ def one_door(photos, seed, late_share=0.0):
 
 
 def spread_over_shuffles():
-    for title, photos, late_share in (("One photo", 1, 0), ("After a bulk enrolment", 1, 0.13), ("Three photos", 3, 0)):
+    face_set("sface", "lfw")  # Before several processes would each fill its cache.
+    for title, photos, late_share in (("One photo", 1, 0), ("After a bulk enrolment", 1, 0.26), ("Three photos", 3, 0)):
         runs = np.array(Parallel(-1)(delayed(one_door)(photos, seed, late_share) for seed in range(4 * SHUFFLES)))
         print(f"{title}, {len(runs)} shuffles, mean (least to most):", end="")
         for name, form, values in zip(("FNIR", "FPIR", "threshold"), (".2%", ".3%", ".3f"), runs.T, strict=True):
