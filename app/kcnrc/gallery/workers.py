@@ -10,8 +10,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -25,6 +27,7 @@ from kcnrc.plumbing.processes import start_child
 from kcnrc.vision import runtime
 from kcnrc.vision.catalogue import Catalogue
 from kcnrc.vision.decode import Picture
+from kcnrc.vision.liveness import LivenessNetworks
 from kcnrc.vision.pipeline import NO_PIXELS, Pipeline
 
 log = logging.getLogger(__name__)
@@ -154,9 +157,16 @@ def _answer(catalogue: Catalogue, read: Read, picture: Picture, version: str, ne
         return error
     surroundings = reading.sighting and reading.sighting.face.surroundings
     if surroundings and reading.vector is not None and not surroundings.complaint():
-        with suppress(KcnrcError):  # The service decides what follows from missing weights.
-            catalogue.liveness()(surroundings)  # Which keeps its score.
+        loading = _loading_liveness(catalogue)
+        if loading.done() and not loading.exception():  # If not, the service scores it.
+            loading.result()(surroundings)  # Which keeps its score.
     return _with_face(reading, embedder=None, **({} if needs.crop else {"crop": NO_PIXELS}))
+
+
+@cache
+def _loading_liveness(catalogue: Catalogue) -> Future[LivenessNetworks]:
+    """From the first picture that needs it, so that a worker for an import starts sooner and stays smaller."""
+    return ThreadPoolExecutor(1).submit(catalogue.liveness)
 
 
 def _work(version: str, *folders: str) -> None:
@@ -164,8 +174,6 @@ def _work(version: str, *folders: str) -> None:
     runtime.keep_to_one_core()
     pipe, catalogue = Connection(sys.stdin.fileno()), Catalogue(*map(Path, folders))
     catalogue.pipeline(version.partition("/")[0])
-    with suppress(KcnrcError):
-        catalogue.liveness()
     gc.freeze()
     memory.release()
     with suppress(EOFError, ConnectionError):

@@ -76,13 +76,14 @@ class Network:
             outputs = [result.input_value(0) for result in model.get_results()]
             chosen = output(_openvino().opset13, outputs).output(0) if output else outputs[0]
             model = _taking_pixels(_openvino().Model([chosen], model.get_parameters()), mean, std)
-            # Models imported from one compiled form share its weights; each compiled apart would hold a copy.
-            compiled = _core().compile_model(model, "CPU", _config(precision, 1, 1)).export_model()
+            self._shared = wide = _core().compile_model(model, "CPU", _config(precision, 1, 1))
             del model
-            memory.release()
-            self._weights = _openvino().Tensor(np.frombuffer(compiled.getbuffer(), np.uint8), shared_memory=True)
-            self._shared = wide = _core().import_model(self._weights, "CPU", _config(precision, cores, cores))
-            if cores > 1:
+            if cores > 1:  # Models imported from one compiled form share its weights; compiled apart, they would not.
+                compiled = np.frombuffer(wide.export_model().getbuffer(), np.uint8)
+                del self._shared, wide
+                memory.release()
+                self._weights = _openvino().Tensor(compiled, shared_memory=True)
+                self._shared = _core().import_model(self._weights, "CPU", _config(precision, cores, cores))
                 wide = _core().import_model(self._weights, "CPU", _config(precision, 1, cores))
         except RuntimeError as error:
             cause = " ".join(str(error).split())
