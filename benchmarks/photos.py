@@ -118,9 +118,9 @@ def compare(folder: Path) -> None:
     with Server(folder, prefix=peers.on_cores(2), models_dir=WEIGHTS) as server:
         plain, live = (door_key(server, liveness) for liveness in ("off", "enforce"))
         alone = side_by_side("Two cores", server, plain, frames, cores=2)
+        busy_rate = eight_clients(server, plain, frames)
         requests = [ours("/v1/identify", photo, plain) for photo in frames] * 3
         print(tails(server, requests, ours("/v1/enroll", frames[0], **NEWCOMER)))
-        busy_rate = eight_clients(server, plain, frames)
     with Server(folder, prefix=peers.on_cores(1), models_dir=WEIGHTS) as server:
         side_by_side("One core", server, plain, frames, cores=1)
         side_by_side("One core, with liveness", server, live, frames, cores=1, with_liveness=True)
