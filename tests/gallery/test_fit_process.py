@@ -1,6 +1,7 @@
 """While doors are in use, models are fitted in another process, with the same result."""
 
 import os
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,11 +10,13 @@ import numpy as np
 from devtools.server import Server, checked, is_running, wait_until
 
 FITTER = "gallery.fit_process"
+# Linux shares cores among sessions, so that other work on the machine does not starve the fit.
+OWN_SESSION = ["setsid"] if shutil.which("setsid") else []
 
 
 def test_it_fits_alike_is_replaced_and_ends_with_the_service(tmp_path, database_settings, new_gallery):
     faces = np.random.default_rng(0).standard_normal((302, 64))
-    with Server(tmp_path, **database_settings) as server:
+    with Server(tmp_path, prefix=OWN_SESSION, **database_settings) as server:
 
         def filled():
             gallery = new_gallery(server, features="vectors", method="cnrc_klfda", threshold=0.6)
@@ -53,7 +56,7 @@ def test_it_fits_alike_is_replaced_and_ends_with_the_service(tmp_path, database_
 
 def test_a_fit_that_gets_no_core_is_done_in_the_service(tmp_path, new_gallery):
     faces = np.random.default_rng(0).standard_normal((300, 64))
-    with Server(tmp_path) as server:
+    with Server(tmp_path, prefix=OWN_SESSION) as server:
         gallery = new_gallery(server, features="vectors", threshold=0.6)
         for number, face in enumerate(faces):
             gallery.enroll(str(number), face)
