@@ -61,6 +61,10 @@ def statistics_key(pipeline: str, recipe: Recipe) -> str:
     return " ".join(map(str, words))
 
 
+def prior_for(priors: Mapping[str, Prior], pipeline: str | None, recipe: Recipe) -> Prior | None:
+    return priors.get(statistics_key(pipeline or "", recipe))
+
+
 def merged(sets: Mapping[str, SetStatistics]) -> Prior:
     found = list(sets.values())
     p90_scores = np.array(

@@ -11,7 +11,7 @@ import numpy as np
 
 from kcnrc.auth.callers import Caller
 from kcnrc.calibration.model import Model
-from kcnrc.calibration.priors import Prior, statistics_key
+from kcnrc.calibration.priors import Prior, prior_for
 from kcnrc.calibration.snapshot import Snapshot, recipe_of
 from kcnrc.errors import KcnrcError, Unavailable
 from kcnrc.gallery import new_model
@@ -161,7 +161,7 @@ class LiveGallery:
                 log.error("The stored model of gallery %s is damaged; a new one will be fitted.", row.id)
                 stored = None
         model = Model.from_bytes(stored) if stored else Model(recipe=recipe_of(row))
-        tally, prior = Tally(vectors), self._priors.get(statistics_key(row.pipeline or "", model.recipe))
+        tally, prior = Tally(vectors), prior_for(self._priors, row.pipeline, model.recipe)
         snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.size(), prior)
         return _State(snapshot, tally, row.model_version)
 

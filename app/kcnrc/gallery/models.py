@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal
 
 from kcnrc.auth.callers import Caller
-from kcnrc.calibration.priors import Prior, statistics_key
+from kcnrc.calibration.priors import Prior, prior_for
 from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery.fit_process import FitProcess
@@ -43,7 +43,7 @@ class Models:
                 del self._live[gone]
 
     def prior(self, pipeline_version: str, recipe: Recipe) -> Prior | None:
-        return self._priors.get(statistics_key(pipeline_version, recipe))
+        return prior_for(self._priors, pipeline_version, recipe)
 
     def is_erasure_pending(self, row: GalleryRow) -> bool:
         """An erasure stops matches at once, but is complete only when the model and the database's log are clean."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kcnrc.calibration.model import Model
 from kcnrc.calibration.policy import GallerySize
-from kcnrc.calibration.priors import Prior, statistics_key
+from kcnrc.calibration.priors import Prior, prior_for
 from kcnrc.calibration.snapshot import Snapshot, recipe_of
 from kcnrc.store import faces, galleries, strangers
 from kcnrc.store.encrypted import Store
@@ -53,7 +53,7 @@ def fit(store: Store, priors: Mapping[str, Prior], gallery: int) -> NewModel | N
         vectors = faces.vectors_of_gallery(connection, store.cipher, row.row_id)
         samples = strangers.newest(connection, store.cipher, row.row_id, vectors.rows.shape[1], _MOST_STRANGER_SAMPLES)
     recipe, tally = recipe_of(row), Tally(vectors)
-    prior, size = priors.get(statistics_key(row.pipeline or "", recipe)), tally.size()
+    prior, size = prior_for(priors, row.pipeline, recipe), tally.size()
     model, matcher = Model.fit(
         vectors, size, recipe, prior, samples, version=row.model_version + 1, revision=row.revision
     )

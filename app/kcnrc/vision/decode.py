@@ -111,8 +111,7 @@ class Picture(Frame):
         mirror, turns = _ORIENTATIONS.get(orientation, (0, 0))
         turns += self._extra_turns
         self.size = stored_size[::-1] if turns % 2 else stored_size
-        pixels = pixels[:, ::-1] if mirror else pixels
-        return np.ascontiguousarray(np.rot90(pixels, -turns) if turns else pixels)
+        return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, -turns))
 
     @contextmanager
     def _opened(self) -> Iterator[ImageFile.ImageFile]:

@@ -194,7 +194,7 @@ def _apart_from(known: list[Detection], found: list[Detection]) -> list[Detectio
     """Those that are neither a known face again, nor a piece of one that the edge of a tile cut off."""
     if not (known and found):
         return found
-    boxes = np.array([face.box for face in known]).reshape(-1, 4)
+    boxes = np.array([face.box for face in known])
     corners, sizes = boxes[:, :2], boxes[:, 2:]
 
     def is_known(face: Detection) -> bool:
