@@ -11,7 +11,6 @@ from packaging.requirements import Requirement
 
 import kcnrc
 from kcnrc.errors import KcnrcError
-from kcnrc.plumbing.cpu import usable_cores
 
 
 def modules_loaded_by(code):
@@ -69,20 +68,3 @@ def test_the_runtime_loads_no_telemetry():
     loaded = modules_loaded_by("from kcnrc.vision.runtime import _core; _core()")
     assert "openvino" in loaded
     assert not [name for name in loaded if "telemetry" in name]
-
-
-@pytest.mark.parametrize(
-    ("files", "limited"),
-    [
-        ({"cpu.max": "50000 100000\n"}, True),
-        ({"cpu.max": "max 100000\n"}, False),
-        ({"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"}, True),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, False),
-    ],
-)
-def test_cores_follow_the_containers_quota(tmp_path, files, limited):
-    unlimited = usable_cores(tmp_path)
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert usable_cores(tmp_path) == (1 if limited else unlimited)

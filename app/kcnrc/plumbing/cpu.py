@@ -14,14 +14,22 @@ _CALM_S = 0.1
 _USUAL_SWITCH_S, _PROMPT_SWITCH_S = 0.005, 0.00005
 
 
-def usable_cores(cgroup: Path = _CGROUP) -> int:
-    """The cores in the process's affinity mask, capped by its container's CPU quota."""
+def usable_cores(cgroup: Path = _CGROUP, membership: Path = Path("/proc/self/cgroup")) -> int:
+    """The cores in the process's affinity mask, capped by the tightest CPU quota of its cgroup and those above it."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        if (cgroup / files[0]).exists():
-            quota, period = " ".join((cgroup / name).read_text() for name in files).split()
-            if quota.isdigit():
-                return min(cores, math.ceil(int(quota) / int(period)))
+    own = {}
+    with suppress(OSError):
+        for line in membership.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            own |= dict.fromkeys(controllers.split(","), path)
+    # Version 2 has one tree, which names no controller. Version 1 has a tree for each.
+    for controller, files in (("", ["cpu.max"]), ("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+        group = Path(own.get(controller, "").lstrip("/"))
+        for level in (group, *group.parents):
+            with suppress(OSError):  # A container may be shown only its own group, as the root.
+                quota, period = " ".join((cgroup / controller / level / name).read_text() for name in files).split()
+                if quota.isdigit():
+                    cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
 
 
