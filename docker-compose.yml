@@ -1,6 +1,7 @@
 # One service on SQLite:            docker compose up
 # Two replicas on PostgreSQL, 8080:  docker compose --profile replicas up proxy
-# The second needs KCNRC_ADMIN_KEY, KCNRC_SECRET_KEY and POSTGRES_PASSWORD in a .env file; see docs/deployment.md.
+# The second needs KCNRC_ADMIN_KEY, KCNRC_SECRET_KEY and POSTGRES_PASSWORD in a .env file.
+# Every setting in .env reaches the service. Needs Compose 2.24; see docs/deployment.md.
 
 x-service: &service
   build: .
@@ -9,10 +10,18 @@ x-service: &service
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 30s
+  env_file:
+    - {path: .env, required: false}
 
-x-keys: &keys
+# These override .env.
+x-environment: &environment
+  # A folder that .env names is the host's. In the container it would be outside the volume, or hold no weights.
+  KCNRC_DATA_DIR: /data
+  KCNRC_MODELS_DIR: /models
+  # The two keys may also be exported in the shell, so that no file holds them.
   KCNRC_ADMIN_KEY: ${KCNRC_ADMIN_KEY:-}
   KCNRC_SECRET_KEY: ${KCNRC_SECRET_KEY:-}
+  POSTGRES_PASSWORD: ""  # Only the replicas need it, and they get it as PGPASSWORD.
 
 x-replica: &replica
   <<: *service
@@ -20,7 +29,7 @@ x-replica: &replica
   # Replicas publish no port, so only the proxy reaches them.
   command: [serve, --host, 0.0.0.0, --trusted-proxies, "*"]
   environment:
-    <<: *keys
+    <<: *environment
     KCNRC_DATABASE_URL: postgresql://postgres@postgres/kcnrc
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
   depends_on:
@@ -38,7 +47,7 @@ services:
   kcnrc:
     <<: *service
     ports: ["127.0.0.1:8000:8000"]
-    environment: *keys
+    environment: *environment
     volumes: ["data:/data"]
 
   replica-1: *replica
