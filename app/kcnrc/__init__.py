@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from kcnrc.methods.estimators import CNRC, CNRCKLFDA, CRC, KCNRC, KCRC, KLFDA, KSRC
 
 __all__ = ["CNRC", "CNRCKLFDA", "CRC", "KCNRC", "KCRC", "KLFDA", "KSRC", "AsyncClient", "Client", "KcnrcError"]
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 
 def __getattr__(name: str) -> Any:

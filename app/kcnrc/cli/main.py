@@ -1,7 +1,10 @@
 """The `kcnrc` command."""
 
+from typing import Annotated
+
 import typer
 
+from kcnrc import __version__
 from kcnrc.cli import doors, evaluate, host, models, remote, research, rosters, schedules, serve
 from kcnrc.cli.output import ReportErrors
 
@@ -13,6 +16,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"kcnrc {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(serve.serve)
 app.command("enroll", help=rosters.ENROLL)(rosters.enroll_or_sync)
 app.command("sync", help=rosters.SYNC)(rosters.enroll_or_sync)
