@@ -17,7 +17,7 @@ _USUAL_SWITCH_S, _PROMPT_SWITCH_S = 0.005, 0.00005
 def usable_cores(cgroup: Path = _CGROUP, membership: Path = Path("/proc/self/cgroup")) -> int:
     """The cores in the process's affinity mask, capped by the tightest CPU quota of its cgroup and those above it."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    own = {}
+    own: dict[str, str] = {}
     with suppress(OSError):
         for line in membership.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
