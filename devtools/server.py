@@ -15,7 +15,9 @@ ADMIN_KEY = "scratch-admin-key-0123456789abcdef"
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """A closed connection is left on it, so that for a minute the kernel gives it to nobody who asks for any port."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
