@@ -2,14 +2,16 @@ import itertools
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 
 import pytest
 from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
 
 from devtools.faces import FACE_SETS, WEIGHTS, packaged_orl, people_of
 from devtools.postgres import Postgres
 from devtools.server import ADMIN_KEY, Api, Server, checked, environment
+from kcnrc.cli.main import app
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # Or scikit-learn skips one of its estimator checks.
 settings.register_profile(
@@ -22,6 +24,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _gallery_numbers = itertools.count()
+
+
+def pytest_itemcollected(item):
+    if "postgres" in item.fixturenames:
+        item.add_marker("slow")
 
 
 def needs(present, what):
@@ -65,7 +72,7 @@ def postgres():
         yield cluster
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="session", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def new_database(request):
     """Gives the settings for an empty database, of each kind in turn."""
     return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else dict
@@ -150,14 +157,22 @@ def orl_folder(tmp_path_factory):
 
 @pytest.fixture
 def kcnrc(tmp_path):
-    """Runs the command as a user would. Keywords become KCNRC_ variables."""
+    """Runs a command, and checks its exit code. Keywords become KCNRC_ variables.
 
-    def run(*arguments, exit_code=0, **settings):
-        command = [sys.executable, "-m", "kcnrc", *map(str, arguments)]
-        result = subprocess.run(
-            command, env=environment(tmp_path, **settings), cwd=tmp_path, capture_output=True, text=True
-        )
-        assert result.returncode == exit_code, result.stdout + result.stderr
+    Without `own_process` it borrows this process's environment, folder and streams, so run one at a time.
+    """
+
+    def run(*arguments, exit_code=0, own_process=False, **settings):
+        words, variables = [*map(str, arguments)], environment(tmp_path, **settings)
+        if own_process:
+            command = [sys.executable, "-m", "kcnrc", *words]
+            result = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True)
+        else:
+            with chdir(tmp_path):
+                result = CliRunner().invoke(
+                    app, words, env=dict.fromkeys(os.environ) | variables, catch_exceptions=False
+                )
+        assert (result.returncode if own_process else result.exit_code) == exit_code, result.stdout + result.stderr
         return result
 
     return run

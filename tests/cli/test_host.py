@@ -84,7 +84,8 @@ def test_the_secret_can_be_rotated(kcnrc, tmp_path, database_settings, orl):
     old = database_settings.get("secret_key") or (server.data_dir / "secret.key").read_text()
     new = {"secret_key": "new"} if database_settings else {}
     kcnrc("secret", "rotate", new_secret_key=new.get("secret_key"), **database_settings)
-    assert "not the one" in kcnrc("serve", exit_code=2, **database_settings | {"secret_key": old}).stderr
+    refused = kcnrc("serve", exit_code=2, own_process=True, **database_settings | {"secret_key": old})
+    assert "not the one" in refused.stderr
     with Server(tmp_path, **database_settings | new) as server:
         assert (server.api.who(orl[0][0]), server.api.model()["version"]) == ("a", version)
         assert server.api.get(f"/v1/people/a/faces/{face}/image").is_success

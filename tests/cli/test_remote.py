@@ -57,7 +57,7 @@ def test_identify_exits_with_0_for_a_match_alone(remote, classic, orl_folder):
     remote("identify", known, "--person-id", "", exit_code=2)
     assert "absent.jpg" in remote("identify", "absent.jpg", exit_code=2).stderr
     classic.patch("/v1/people/a", json={"active": False})
-    remote("identify", known, exit_code=4)
+    remote("identify", known, exit_code=4, own_process=True)
 
 
 def test_leavers_lose_access_whatever_becomes_of_their_rows(kcnrc, server, classic, new_key, orl_folder, tmp_path):

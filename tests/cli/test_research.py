@@ -38,7 +38,7 @@ def test_reproduce_writes_tables_and_plots(kcnrc, orl_folder, tmp_path):
 
 
 def test_a_wrong_folder_is_one_clear_line(kcnrc, orl_folder):
-    result = kcnrc("reproduce", "--ar", orl_folder, exit_code=2)
+    result = kcnrc("reproduce", "--ar", orl_folder, exit_code=2, own_process=True)
     assert "M-001-01.bmp" in result.stderr
     assert "Traceback" not in result.stderr
 
