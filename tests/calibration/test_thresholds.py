@@ -104,17 +104,20 @@ def ar_doors(badges, ar, people, rate, *, warm=True, doors=6):
     prior = merged({name: figures for name, figures in sets.items() if name != "ar"})
     for seed in range(doors):
         split, rng = Split.drawn(ar, 1, seed, people), np.random.default_rng(seed)
-        door = SimulatedDoor(enrolled_gallery(both, np.r_[:offset, offset + split.enrolled], Recipe(), prior), rate)
-        missed = at_the_door(both, offset + rng.permutation(split.genuine)[: 300 if warm else 1], door).missed.mean()
+        gallery = enrolled_gallery(both, np.r_[:offset, offset + split.enrolled], Recipe(), prior)
+        genuine, missed = offset + rng.permutation(split.genuine)[:300], []
+        for attempts in genuine[None] if warm else genuine[:, None]:  # At one door, or each the first at a new one.
+            door = SimulatedDoor(gallery, rate)
+            missed.extend(at_the_door(both, attempts, door).missed)
         yield (
             door,
             both.people[offset + split.enrolled],
-            missed,
+            np.mean(missed),
             rng.permutation(split.strangers[ar.usable[split.strangers]]),
         )
 
 
-@pytest.mark.parametrize(("people", "warm", "most_missed"), [(5, True, 0.08), (30, True, 0.12), (30, False, 1)])
+@pytest.mark.parametrize(("people", "warm", "most_missed"), [(5, True, 0.08), (30, True, 0.12), (30, False, 0.12)])
 def test_the_budget_holds_where_a_few_people_were_enrolled_from_the_doors_camera(badges, ar, people, warm, most_missed):
     found = [
         (admitted(door, ar.vectors[rows[:600], None]), missed)
