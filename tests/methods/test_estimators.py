@@ -182,17 +182,30 @@ def test_top_k_accuracy_counts_the_two_smallest_residuals():
     assert get_scorer("top_k_accuracy")(model, probes, np.roll(np.arange(6), 1)) == in_top_two > 0
 
 
-def test_the_recommended_settings_cope_with_changes_of_light(face_sets):
+@pytest.fixture(scope="module")
+def rate_under_varied_light(face_sets):
     images, y = load(PROTOCOLS["ar"], face_sets / "ar")
     X, y = images[y < 30].reshape(420, -1), y[y < 30]
-    models = *(linear(residual="scaled") for linear in (CRC, CNRC, CNRCKLFDA)), KCRC(), KCNRC()
-    rates = np.zeros(len(models))
+    splits = []
     for seed in range(3):
         train, test, y_train, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=seed)
         pca = PCA(100, random_state=0).fit(train)
-        rates += [model.fit(pca.transform(train), y_train).score(pca.transform(test), y_test) / 3 for model in models]
-    assert min(rates) > 0.9
-    assert rates[2] >= rates[1]
+        splits.append(((pca.transform(train), y_train), (pca.transform(test), y_test)))
+    return lambda model: np.mean([model.fit(*train).score(*test) for train, test in splits])
+
+
+def test_the_kernel_methods_defaults_cope_with_changes_of_light(rate_under_varied_light):
+    assert min(map(rate_under_varied_light, (KCRC(), KCNRC()))) > 0.9
+
+
+PLAIN_RESIDUAL = pytest.mark.xfail(raises=AssertionError, strict=True, reason="the plain residual follows the light")
+
+
+@pytest.mark.parametrize("settings", [pytest.param({}, marks=PLAIN_RESIDUAL), {"residual": "scaled"}], ids=repr)
+def test_the_linear_methods_cope_with_changes_of_light(rate_under_varied_light, settings):
+    crc, cnrc, with_klfda = (rate_under_varied_light(linear(**settings)) for linear in (CRC, CNRC, CNRCKLFDA))
+    assert min(crc, cnrc, with_klfda) > 0.9
+    assert with_klfda >= cnrc
 
 
 def test_the_docstrings_example():
