@@ -54,9 +54,9 @@ def test_the_doors_rules_hold_at_its_camera(site, film, tmp_path, clips):
 def test_a_longer_stay_meets_a_higher_threshold(site, film, clips):
     def threshold(seconds):
         video = film((clips["0009"], seconds)).read_bytes()
-        return checked(site.api.post("/v1/doors/front/try", content=video))["visits"][0]["threshold"]
+        return checked(site.api.post(f"{site.path}/try", content=video))["visits"][0]["threshold"]
 
-    assert checked(site.api.get("/v1/doors/front"))["threshold"] < threshold(0.3) < threshold(3) - 0.02
+    assert checked(site.api.get(site.path))["threshold"] < threshold(0.3) < threshold(3) - 0.02
     assert 0.99 < sum(map(share_of_look, range(1, 10**4))) <= 1
     assert visit_score(2, [-4, -4]) == -2
     assert visit_score(-1, [9]) == -1
@@ -69,7 +69,7 @@ def test_doors_try_shows_a_recording_and_refuses_other_files(site, film, clips, 
     with HttpCamera(shown([], 1)) as camera:
         playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{camera.url('a.ts')}\n#EXT-X-ENDLIST\n"
         for body in (playlist, f"ffconcat version 1.0\nfile {film(([], 1)).name}\n", "", "text"):
-            assert_problem(site.api.post("/v1/doors/front/try", content=body), 422, "unreadable_video")
+            assert_problem(site.api.post(f"{site.path}/try", content=body), 422, "unreadable_video")
         assert not camera.paths
 
 
@@ -78,13 +78,13 @@ def test_a_preview_says_what_to_change(site, clips, kcnrc, tmp_path):
         if frames:
             camera.show(frames)
         site.change(camera={"url": camera.url()}, **fields)
-        return " ".join(checked(site.api.get("/v1/doors/front/preview"))["advice"])
+        return " ".join(checked(site.api.get(f"{site.path}/preview"))["advice"])
 
-    assert_problem(site.api.get("/v1/doors/front/preview"), 409, "no_camera")
+    assert_problem(site.api.get(f"{site.path}/preview"), 409, "no_camera")
     with HttpCamera(shown([], 1)) as camera:
         assert "No face" in advice()
         assert advice(shown(clips["0001"], 1)) == ""
-        picture = base64.b64decode(checked(site.api.get("/v1/doors/front/preview"))["jpeg_base64"])
+        picture = base64.b64decode(checked(site.api.get(f"{site.path}/preview"))["jpeg_base64"])
         assert cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR).shape == (480, 640, 3)
         assert "outside the zone" in advice(zone=[0, 0, 0.1, 0.1])
         assert "too small" in advice(zone=None, min_face=0.9)
@@ -92,7 +92,7 @@ def test_a_preview_says_what_to_change(site, clips, kcnrc, tmp_path):
         for frame in backlit:
             frame[:, :120] = 255
         assert "backlit" in advice(backlit, min_face=None)
-        assert "backlit" in kcnrc("doors", "preview", "front", url=site.server.url).stdout
+        assert "backlit" in kcnrc("doors", "preview", site.door, url=site.server.url).stdout
         assert (tmp_path / "preview.jpg").stat().st_size
 
 

@@ -6,29 +6,26 @@ import time
 import pytest
 
 from devtools.controllers import Controller, self_signed
-from devtools.server import checked, wait_until
+from devtools.server import Server, checked, wait_until
 from devtools.video import PASSWORD, HttpCamera, Publisher, RtspServer, shown
+from tests.cameras.site import Site, assert_clean_log
 from tests.helpers import assert_problem
-
-
-def decoders_of(site):
-    return sorted(site.server.children("cameras.decoder"))
 
 
 def test_a_queue_with_no_gaps_gives_one_decision_each(site, rtsp, film, clips, prints, kcnrc):
     queue = [clips["0001"], clips["0009"], clips["0003"], prints["0007"][:10], clips["0005"]]
     with Publisher(rtsp, "front", film(([], 1))) as camera, Controller() as lock:
-        added = kcnrc("doors", "change", "front", "--camera", camera.url, "--unlock", lock.url, url=site.server.url)
+        added = kcnrc("doors", "change", site.door, "--camera", camera.url, "--unlock", lock.url, url=site.server.url)
         assert PASSWORD not in added.stdout
         site.wait_for("live")
         camera.play(film(*((photos, 2) for photos in queue)))
         camera.wait()
         wait_until(lambda: len(site.decisions()) >= len(queue) and len(site.events("door.unlocked")) >= 3)
-        kcnrc("doors", "test-unlock", "front", url=site.server.url)
+        kcnrc("doors", "test-unlock", site.door, url=site.server.url)
     assert [json.loads(call.body)["person_id"] or None for call in lock.calls] == ["0001", "0003", "0005", None]
     expected = [("match", "0001"), ("match", "0003"), ("match", "0005"), ("not_live", "0007"), ("unknown", None)]
     assert sorted(site.decisions()) == expected
-    assert 'kcnrc_camera_up{door="front"} 1.0' in site.api.get("/metrics").text
+    assert f'kcnrc_camera_up{{door="{site.door}"}} 1.0' in site.api.get("/metrics").text
 
 
 def test_h265_and_a_camera_that_dies_and_returns(site, rtsp, film, clips):
@@ -66,7 +63,7 @@ def test_frames_that_waited_in_a_buffer_open_nothing(site, rtsp, film, clips):
     with Publisher(rtsp, "front", film(([], 1))) as camera:
         site.watch(camera.url)
         visit = film((clips["0001"], 1), ([], 1.2))
-        for pid in (pids := decoders_of(site)):
+        for pid in (pids := site.decoders()):
             os.kill(pid, signal.SIGSTOP)
         camera.play(visit)
         camera.wait()
@@ -93,10 +90,10 @@ def test_a_failing_camera_says_why_and_shows_no_password(site):
         with HttpCamera(shown([], 1)) as camera:
             site.change(camera={"url": camera.url(path, password)})
             assert cause in site.wait_for("down")["detail"]
-            assert_problem(site.api.get("/v1/doors/front/preview"), 409, "camera_unavailable", cause)
+            assert_problem(site.api.get(f"{site.path}/preview"), 409, "camera_unavailable", cause)
             assert camera.paths == {f"/{path}"}
-    routes = "doors", "doors/front", "doors/front/preview", "events", "events/export"
-    shown_to_users = [site.api.get(f"/v1/{route}").content for route in routes]
+    routes = "/v1/doors", site.path, f"{site.path}/preview", "/v1/events", "/v1/events/export"
+    shown_to_users = [site.server.api.get(route).content for route in routes]
     stored = [file.read_bytes() for file in site.server.data_dir.iterdir() if file.is_file()]
     assert not any(PASSWORD.encode() in one for one in shown_to_users + stored)
 
@@ -115,28 +112,32 @@ def test_a_frozen_picture_opens_nothing(site, clips):
 def test_a_decoder_that_crashes_or_hangs_is_replaced(site, webcam, fault, cause):
     with HttpCamera(shown([], 1)) as camera:
         site.watch(camera.url())
-        (decoder,) = decoders_of(site)
+        (decoder,) = site.decoders()
         os.kill(decoder, fault)
         assert site.api.who(webcam["0001"][3]) == "0001"
         wait_until(lambda: site.events("camera.returned"))
         assert cause in site.events("camera.dropped")[0]["detail"]["cause"]
-        assert len(decoders_of(site)) == 1
+        assert len(site.decoders()) == 1
         site.change(camera=None)
-        wait_until(lambda: not decoders_of(site))
+        wait_until(lambda: not site.decoders())
 
 
-def test_one_replica_watches_and_another_takes_over(new_site, database_settings, clips):
-    first = new_site(**database_settings)
-    with HttpCamera(shown([], 1)) as camera:
+def test_one_replica_watches_and_another_takes_over(tmp_path, weights, database_settings, webcam, clips):
+    servers = [Server(tmp_path, models_dir=weights, **database_settings) for _ in range(2)]
+    first, second = (Site(server, server.api, "front") for server in servers)
+    with first.server, HttpCamera(shown([], 1)) as camera:
+        first.set_up(webcam)
         first.watch(camera.url())
-        second = new_site(replica=True, **database_settings)
-        camera.show(shown(clips["0001"], 2))
-        wait_until(second.decisions)
-        assert checked(second.api.get("/v1/doors/front/preview"))["advice"] == []
-        assert (len(decoders_of(first)), decoders_of(second)) == (1, [])
-        first.server.stop(kill=True)
-        killed_at = time.monotonic()
-        camera.show(shown(clips["0003"], 2))
-        wait_until(lambda: len(second.decisions()) > 1)
-        assert time.monotonic() - killed_at < 15
-        assert second.decisions() == [("match", "0001"), ("match", "0003")]
+        with second.server:
+            camera.show(shown(clips["0001"], 2))
+            wait_until(second.decisions)
+            assert checked(second.api.get(f"{second.path}/preview"))["advice"] == []
+            assert (len(first.decoders()), second.decoders()) == (1, [])
+            first.server.stop(kill=True)
+            killed_at = time.monotonic()
+            camera.show(shown(clips["0003"], 2))
+            wait_until(lambda: len(second.decisions()) > 1)
+            assert time.monotonic() - killed_at < 15
+            assert second.decisions() == [("match", "0001"), ("match", "0003")]
+    for server in servers:
+        assert_clean_log(server)
