@@ -23,9 +23,10 @@ def before_call(context, case, kwargs):
 """
 
 
-def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path, database_settings, orl):
+def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path, database_settings, weights, orl):
     (tmp_path / "hooks.py").write_text(HOOKS)
-    with Server(tmp_path, failed_authentications_per_minute=1e6, **database_settings) as server:
+    # With weights, or a door that enforces liveness would rightly answer 503.
+    with Server(tmp_path, models_dir=weights, failed_authentications_per_minute=1e6, **database_settings) as server:
         server.api.enroll("e1042", orl[0][0])
         checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
