@@ -6,7 +6,7 @@ BIOME_VERSION := 2.4.10
 BIOME ?= $(firstword $(wildcard .tools/bin/biome) biome)
 # Tests often wait, so there are more of them at once than cores. BLAS's threads would spin on the cores meanwhile.
 TESTS_AT_ONCE ?= 3
-PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TESTS_AT_ONCE) --dist worksteal
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TESTS_AT_ONCE)
 # Or each of the many processes that the tests start compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -31,7 +31,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports --no-cache
 	@$(BIOME) --version 2>/dev/null | grep -qxF 'Version: $(BIOME_VERSION)' || { \
 		echo "The console's JavaScript is linted with Biome $(BIOME_VERSION). Install it with one of:"; \
-		echo "  micromamba create -p ./.tools -c conda-forge biome=$(BIOME_VERSION) mediamtx nginx"; \
+		echo "  micromamba create -p ./.tools -c conda-forge biome=$(BIOME_VERSION) mediamtx nginx docker-compose"; \
 		echo "  npm install --global @biomejs/biome@$(BIOME_VERSION)"; exit 1; }
 	$(BIOME) ci --error-on-warnings
 

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from devtools.server import ADMIN_KEY, Server
 
 # Generated addresses would point anywhere, so each is replaced with a closed port on loopback.
@@ -23,6 +25,7 @@ def before_call(context, case, kwargs):
 """
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(tmp_path, database_settings, weights, orl):
     (tmp_path / "hooks.py").write_text(HOOKS)
     # With weights, or a door that enforces liveness would rightly answer 503.

@@ -28,6 +28,7 @@ def test_a_queue_with_no_gaps_gives_one_decision_each(site, rtsp, film, clips, p
     assert f'kcnrc_camera_up{{door="{site.door}"}} 1.0' in site.api.get("/metrics").text
 
 
+@pytest.mark.slow
 def test_h265_and_a_camera_that_dies_and_returns(site, rtsp, film, clips):
     with Publisher(rtsp, "front", film(([], 1), codec="libx265")) as camera:
         site.watch(camera.url)
@@ -98,6 +99,7 @@ def test_a_failing_camera_says_why_and_shows_no_password(site):
     assert not any(PASSWORD.encode() in one for one in shown_to_users + stored)
 
 
+@pytest.mark.slow
 def test_a_frozen_picture_opens_nothing(site, clips):
     with HttpCamera(shown(clips["0001"], 1 / 15)) as camera:
         site.change(camera={"url": camera.url()})
@@ -108,7 +110,9 @@ def test_a_frozen_picture_opens_nothing(site, clips):
         wait_until(lambda: site.events("camera.returned"))
 
 
-@pytest.mark.parametrize(("fault", "cause"), [(signal.SIGSEGV, "crashed"), (signal.SIGSTOP, "hung")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(signal.SIGSEGV, "crashed"), pytest.param(signal.SIGSTOP, "hung", marks=pytest.mark.slow)]
+)
 def test_a_decoder_that_crashes_or_hangs_is_replaced(site, webcam, fault, cause):
     with HttpCamera(shown([], 1)) as camera:
         site.watch(camera.url())
@@ -122,6 +126,7 @@ def test_a_decoder_that_crashes_or_hangs_is_replaced(site, webcam, fault, cause)
         wait_until(lambda: not site.decoders())
 
 
+@pytest.mark.slow
 def test_one_replica_watches_and_another_takes_over(tmp_path, weights, database_settings, webcam, clips):
     servers = [Server(tmp_path, models_dir=weights, **database_settings) for _ in range(2)]
     first, second = (Site(server, server.api, "front") for server in servers)

@@ -22,6 +22,7 @@ def test_tune_prints_settings_with_which_a_gallery_recognises_people(kcnrc, orl,
     assert len(right) >= 9
 
 
+@pytest.mark.slow
 def test_reproduce_writes_tables_and_plots(kcnrc, orl_folder, tmp_path):
     output = kcnrc("reproduce", "--orl", orl_folder, "--splits", "1", "--out", tmp_path / "out").stdout
     rows = list(csv.DictReader((tmp_path / "out/orl.csv").read_text().splitlines()))

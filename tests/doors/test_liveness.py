@@ -124,6 +124,7 @@ def test_spoofs_count_as_failures_and_are_never_learned(tmp_path, weights, webca
         assert [door.send_faces("/v1/identify", prints[name][:1]).status_code for _ in range(4)] == [200, 200, 200, 429]
 
 
+@pytest.mark.slow
 def test_a_door_tightens_and_lets_go_when_it_locks_people_out(tmp_path, weights, msu, webcam, door_at):
     with Server(tmp_path, models_dir=weights, failed_attempts_per_minute=1000) as server:
         admin, door, new_door = server.api, door_at(server.api), door_at(server.api)

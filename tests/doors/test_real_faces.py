@@ -31,6 +31,7 @@ def test_webcam_with_two_frames_each(sface, webcam):
     assert {sface.who(photo) for name in strangers for photo in webcam[name]} == {"unknown"}
 
 
+@pytest.mark.slow
 def test_classic_on_orl(classic, face_sets):
     rng = np.random.default_rng(7)
     people = {name: rng.permutation(photos) for name, photos in people_of(face_sets / "orl").items()}

@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from devtools.server import Server, wait_until
 from kcnrc.vision.cards import BUILT_IN
 from tests.helpers import assert_problem
@@ -29,6 +31,7 @@ def test_a_gallery_without_crops_refuses_the_change(server, new_gallery, orl):
     assert api.who(orl[0][0]) == "a"
 
 
+@pytest.mark.slow
 def test_a_model_card_adds_features_and_an_edited_one_embeds_again(tmp_path, weights, orl):
     models = shutil.copytree(weights, tmp_path / "models", copy_function=shutil.copyfile)
     models.chmod(0o755)
@@ -52,6 +55,7 @@ def test_a_model_card_adds_features_and_an_edited_one_embeds_again(tmp_path, wei
         assert (api.who(orl[0][1]), api.who(orl[1][0])) == ("a", "unknown")
 
 
+@pytest.mark.slow
 def test_a_wrong_model_card_is_refused_with_the_figures(tmp_path, weights, orl):
     models = shutil.copytree(weights, tmp_path / "models", copy_function=shutil.copyfile)
     models.chmod(0o755)

@@ -214,7 +214,14 @@ def test_the_docstrings_example():
     assert not results.failed
 
 
-@parametrize_with_checks([KCNRC(), KCNRC(n_neighbors=20), CNRCKLFDA(), CNRC(), CRC(), KCRC(), KSRC(), KLFDA()])
+@parametrize_with_checks([KCNRC(), KCNRC(n_neighbors=20), CNRCKLFDA(), CNRC(), CRC(), KCRC(), KLFDA()])
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow  # On the checks' two-feature data, its solver runs to its last step.
+@parametrize_with_checks([KSRC()])
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks_of_ksrc(estimator, check):
     check(estimator)

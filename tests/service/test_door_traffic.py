@@ -43,7 +43,7 @@ def people_in_each_table(server, database_settings):
     ]
 
 
-@pytest.mark.parametrize("purged", [False, True])
+@pytest.mark.parametrize("purged", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_restore_keeps_it_but_for_what_was_erased(site, database_settings, kcnrc, purged):
     before = kept_of(site.api, "bystander")
     assert [len(one) for one in before] == [1, 1]

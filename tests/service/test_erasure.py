@@ -6,8 +6,10 @@ import pytest
 from devtools.server import Server, wait_until
 
 
-@pytest.mark.parametrize("copies", [1, 3])  # Refitted on the spot, and in the background.
+@pytest.mark.parametrize("copies", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_no_file_keeps_anything_of_an_erased_person(tmp_path, orl, copies):
+    """One copy of the others' photos is refitted on the spot, and three in the background."""
+
     def leftovers():
         files = b"".join(path.read_bytes() for path in [*server.data_dir.rglob("*"), server.log])
         return [piece for piece in pieces if piece in files]

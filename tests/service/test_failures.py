@@ -17,6 +17,7 @@ from devtools.server import ADMIN_KEY, Server, memory_mb, wait_until
 from tests.helpers import assert_problem, saved
 
 
+@pytest.mark.slow
 def test_no_acknowledged_write_is_lost_to_kill_9(tmp_path, new_database):
     assert crashes.run(tmp_path, 5, new_database)["enrol"] > 0
 
@@ -84,6 +85,7 @@ def test_overload_is_refused_while_health_and_doors_answer(tmp_path, orl):
 
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux's /proc")
+@pytest.mark.slow
 def test_the_largest_pictures_allowed_fit_in_a_gigabyte_together(tmp_path, weights):
     largest = [
         saved(Image.new("RGBA", (8300, 6200)), "PNG", compress_level=1),
@@ -100,6 +102,7 @@ def test_the_largest_pictures_allowed_fit_in_a_gigabyte_together(tmp_path, weigh
         assert memory_mb(server.process.pid, "VmHWM") < 1000
 
 
+@pytest.mark.slow
 def test_slow_and_endless_requests_are_cut_off(tmp_path):
     head = f"POST /v1/identify HTTP/1.1\r\nHost: x\r\nX-API-Key: {ADMIN_KEY}\r\nContent-Length: 9999\r\n"
     with Server(tmp_path) as server:
