@@ -4,7 +4,6 @@ import resource
 import shutil
 import socket
 import sqlite3
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -121,8 +120,8 @@ def test_a_stop_finishes_requests_and_keeps_their_events(tmp_path, orl):
     with Server(tmp_path) as server, server.api.stream("GET", "/v1/events/stream") as stream:
         head = f"POST /v1/identify HTTP/1.1\r\nHost: x\r\nX-API-Key: {ADMIN_KEY}\r\nContent-Length: {len(orl[0][0])}"
         with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
-            connection.sendall(f"{head}\r\n\r\n".encode())
-            time.sleep(0.2)
+            connection.sendall(f"{head}\r\nExpect: 100-continue\r\n\r\n".encode())
+            assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"  # So it has begun the request.
             server.process.terminate()
             stream.read()
             connection.sendall(orl[0][0])
