@@ -1,7 +1,7 @@
 """Judges whether an attempt's faces are live, and keeps each door's own threshold for that."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -52,8 +52,8 @@ def is_enforced(gallery: GalleryRow, door: DoorRow | None) -> bool:
 
 
 class LivenessCheck:
-    def __init__(self, store: Store, catalogue: Catalogue) -> None:
-        self._store, self._catalogue = store, catalogue
+    def __init__(self, store: Store, catalogue: Catalogue, clock: Callable[[], float] = time.monotonic) -> None:
+        self._store, self._catalogue, self._clock = store, catalogue, clock
         self._doors: dict[int, _History] = {}
 
     def judgeable(self, frames: list[Reading]) -> list[Reading]:
@@ -93,7 +93,7 @@ class LivenessCheck:
 
     def learn(self, door: DoorRow, person: int, found: Liveness) -> None:
         """From an attempt in which that person was recognised."""
-        history, now = self._history(door), time.monotonic()
+        history, now = self._history(door), self._clock()
         if found.result == "live":
             history.refused_since.clear()
             usual = usual_score(before := history.scores.get(person), found.score)
@@ -133,10 +133,10 @@ class LivenessCheck:
 
     def _history(self, door: DoorRow, *, fresh: bool = False) -> _History:
         history = self._doors.setdefault(door.row_id, _History())
-        if fresh or time.monotonic() > history.read_at + _READ_EVERY_S:
+        if fresh or self._clock() > history.read_at + _READ_EVERY_S:
             with self._store.database.read() as connection:
                 history.scores = liveness_scores.at(connection, self._store.cipher, door.row_id)
-            history.threshold, history.read_at = door_threshold(history.scores.values()), time.monotonic()
+            history.threshold, history.read_at = door_threshold(history.scores.values()), self._clock()
         return history
 
 
