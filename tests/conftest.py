@@ -27,7 +27,8 @@ _gallery_numbers = itertools.count()
 
 
 def pytest_itemcollected(item):
-    if "postgres" in item.fixturenames:
+    """Whatever uses PostgreSQL is slow: by its fixture, or by a parameter that leads to it."""
+    if "postgres" in item.fixturenames or "postgresql" in item.name:
         item.add_marker("slow")
 
 
@@ -72,7 +73,7 @@ def postgres():
         yield cluster
 
 
-@pytest.fixture(scope="session", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def new_database(request):
     """Gives the settings for an empty database, of each kind in turn."""
     return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else dict

@@ -120,6 +120,7 @@ def test_refused_events_hold_up_no_other(vectors, receiver, webhook):
     assert webhook()["last_error"] == "HTTP 301"
 
 
+@pytest.mark.slow
 def test_a_reply_that_never_ends_is_cut_off(vectors, receiver, webhook):
     enrol(vectors, "trickled", "a")
     wait_until(lambda: "a" in receiver.people)
@@ -167,6 +168,7 @@ def test_no_galleries_means_none_and_old_failures_are_given_up(service, receiver
     assert receiver.people == []
 
 
+@pytest.mark.slow
 def test_webhooks_are_signed_and_retried_across_a_crash(tmp_path, database_settings, receiver, orl):
     with Server(tmp_path, **database_settings) as server:
         api, receiver.status = server.api, 500

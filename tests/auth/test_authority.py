@@ -81,6 +81,7 @@ def test_a_new_gallery_inherits_nothing_from_a_deleted_namesake(server, vectors,
     assert admin.get("/v1/events?type=gallery.deleted").json()["items"][0]["gallery"] == name
 
 
+@pytest.mark.slow
 def test_an_earlier_admin_key_stops_the_start_and_displaces_nothing(tmp_path, connect):
     for key in (ADMIN_KEY, ADMIN_KEY + "2"):
         with Server(tmp_path, admin_key=key):

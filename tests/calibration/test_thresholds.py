@@ -75,7 +75,7 @@ def admitted(door, attempts, claims=None):
     )
 
 
-@pytest.mark.parametrize("method", ["kcnrc", "cnrc_klfda"])
+@pytest.mark.parametrize("method", ["kcnrc", pytest.param("cnrc_klfda", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("people", "each", "most_missed"), [(25, 1, 0.5), (30, 20, 0.05), (1500, 1, 0.02)])
 def test_a_gallerys_own_scores_keep_the_budget_and_admit_its_people(method, people, each, most_missed):
     rates = []

@@ -2,6 +2,7 @@ import re
 import shutil
 
 import numpy as np
+import pytest
 
 from kcnrc.calibration.priors import read_priors, read_statistics
 
@@ -35,6 +36,7 @@ def test_evaluate_measures_errors_and_its_report_keeps_names_as_text(kcnrc, orl_
     assert "<b>" not in report
 
 
+@pytest.mark.slow
 def test_statistics_from_a_users_own_set_can_be_loaded(kcnrc, orl_folder, tmp_path):
     kcnrc("statistics", orl_folder, "--features", "pixels", "--out", "own.json")
     assert {prior.sets for key, prior in read_priors(tmp_path / "own.json").items() if "pixels" in key} == {

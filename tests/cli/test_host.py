@@ -2,6 +2,7 @@ import ssl
 import subprocess
 
 import httpx
+import pytest
 
 from devtools.server import Server, checked
 
@@ -75,6 +76,7 @@ def test_a_restore_first_lists_what_it_keeps(kcnrc, tmp_path, database_settings,
         assert [api.who(photos[0]) for photos in orl[:3]] == ["unknown", "denied", "bystander"]
 
 
+@pytest.mark.slow
 def test_the_secret_can_be_rotated(kcnrc, tmp_path, database_settings, orl):
     with Server(tmp_path, **database_settings) as server:
         face = server.api.enroll("a", orl[0][0])["faces"][0]["id"]

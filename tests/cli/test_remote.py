@@ -13,6 +13,7 @@ def remote(kcnrc, server, classic):
     )
 
 
+@pytest.mark.slow
 def test_a_folder_is_imported_once(remote, classic, orl_folder):
     assert "--features classic" in remote("enroll", orl_folder, exit_code=2).stderr
     command = ("enroll", orl_folder, "--features", "classic")

@@ -48,6 +48,7 @@ def test_a_new_admin_key_in_the_environment_replaces_the_old(tmp_path, connect):
         assert connect(server, ADMIN_KEY + "2").model()["people"] == 0
 
 
+@pytest.mark.slow
 def test_a_wrong_or_missing_secret_stops_the_start_and_damages_nothing(tmp_path, orl):
     with Server(tmp_path, secret_key="right") as server:
         server.api.enroll("a", orl[0][0])

@@ -14,6 +14,7 @@ from devtools.server import ADMIN_KEY, checked, free_port, is_listening, wait_un
 from tests.conftest import needs
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.slow
 
 
 def sees_live_event(user, api, door):
@@ -43,7 +44,6 @@ def proxy(service, tmp_path):
             process.terminate()
 
 
-@pytest.mark.slow
 def test_a_frozen_service_is_noticed_and_recovered_from(user, service):
     user.start(service.api, "Events")
     sees_live_event(user, service.api, "before")
@@ -64,7 +64,6 @@ def test_a_503_signs_nobody_out(user, service):
     user.sees("Nobody is enrolled yet")
 
 
-@pytest.mark.slow
 def test_the_stream_is_live_behind_nginx_and_misses_nothing_over_a_restart(user, service, proxy):
     user.visit(proxy)
     user.sign_in(ADMIN_KEY)

@@ -147,6 +147,7 @@ def test_a_door_whose_camera_is_down_is_unavailable(server, vectors, door, broke
         wait_until(lambda: listener.last(f"{door.topic}/availability") == b"online")
 
 
+@pytest.mark.slow
 def test_the_service_is_available_until_its_last_replica_ends(server, broker, tmp_path):
     with Listener(broker) as listener:
         # They share the topic, which is all that the will concerns.

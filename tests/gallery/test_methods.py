@@ -13,6 +13,7 @@ def test_klfda_works_from_one_face_up(server, new_gallery):
     assert api.model()["method"] == "cnrc_klfda"
 
 
+@pytest.mark.slow
 def test_a_stored_klfda_model_serves_newcomers_and_survives_a_restart(tmp_path, database_settings):
     with Server(tmp_path, **database_settings) as server:
         api = server.api

@@ -61,6 +61,7 @@ def test_a_restore_keeps_it_but_for_what_was_erased(site, database_settings, kcn
     assert kept_of(site.api, "bystander") == before
 
 
+@pytest.mark.slow
 def test_a_new_secret_keeps_it_readable(site, database_settings, kcnrc, tmp_path, weights):
     def stored():
         columns = (tables.door_samples.c.vector, tables.liveness_scores.c.score)

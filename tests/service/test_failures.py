@@ -66,6 +66,7 @@ def test_damaged_weights_give_no_decision_until_they_are_replaced(tmp_path, weig
         assert server.api.enroll("a", orl[0][0])["features"] == "sface"
 
 
+@pytest.mark.slow
 def test_overload_is_refused_while_health_and_doors_answer(tmp_path, orl):
     with Server(tmp_path, prefix=["taskset", "-c", "0"] if shutil.which("taskset") else []) as server:
         api = server.api

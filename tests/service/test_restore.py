@@ -299,6 +299,7 @@ def killed_at(function, tmp_path, *arguments):
 
 
 @pytest.mark.parametrize("arguments", [("restore", "first.db", "--yes"), ("backup", "third.db")])
+@pytest.mark.slow
 def test_a_killed_command_leaves_no_copy(site, tmp_path, arguments):
     def files():
         return {path for path in tmp_path.rglob("*") if not path.name.endswith(("-wal", "-shm"))}
@@ -313,6 +314,7 @@ def test_a_killed_command_leaves_no_copy(site, tmp_path, arguments):
 
 
 @pytest.mark.parametrize("function", ["kcnrc.store.cipher.Cipher.store", "kcnrc.store.secret.promote_next"])
+@pytest.mark.slow
 def test_a_first_start_that_was_killed_starts_next_time(tmp_path, function):
     killed_at(function, tmp_path, "serve", "--port", "0")
     settings = Settings(data_dir=tmp_path / "data")
