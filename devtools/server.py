@@ -32,11 +32,12 @@ def is_listening(port: int) -> bool:
 
 
 def wait_until(condition: Callable[[], Any], seconds: float = 30) -> Any:
-    deadline = time.monotonic() + seconds
+    """Asks less and less often, as asking takes a core from the work that is awaited."""
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (outcome := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Still not so after {seconds} s")
-        time.sleep(0.02)
+        time.sleep(pause := min(1.2 * pause, 0.1))
     return outcome
 
 
