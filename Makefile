@@ -4,11 +4,8 @@ BIN := $(VENV)/bin
 # .ci/run reads this line.
 BIOME_VERSION := 2.4.10
 BIOME ?= $(firstword $(wildcard .tools/bin/biome) biome)
-# Tests often wait, so there are more of them at once than cores. BLAS's threads would spin on the cores meanwhile.
-TESTS_AT_ONCE ?= 3
-PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TESTS_AT_ONCE)
-# Or each of the many processes that the tests start compiles the package again.
-unexport PYTHONDONTWRITEBYTECODE
+# Tests often wait, so more of them run at once than there are cores.
+TESTS_AT_ONCE ?= 4
 
 .PHONY: serve demo test test-slow lint bench accuracy statistics lock
 
@@ -19,10 +16,10 @@ demo: $(VENV)/.dev
 	$(BIN)/python -m devtools.demo
 
 test: $(VENV)/.dev
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(BIN)/pytest -n $(TESTS_AT_ONCE) -m "not slow" $(ARGS)
 
 test-slow: $(VENV)/.dev
-	$(PYTEST) -m slow $(ARGS)
+	$(BIN)/pytest -n $(TESTS_AT_ONCE) -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -14,6 +14,9 @@ from devtools.server import ADMIN_KEY, Api, Server, checked, environment
 from kcnrc.cli.main import app
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # Or scikit-learn skips one of its estimator checks.
+# For the processes that start from here: BLAS's idle threads would spin, and each would compile the package again.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile(
     "seeded",
     derandomize=True,
