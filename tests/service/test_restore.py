@@ -324,13 +324,10 @@ def test_a_first_start_that_was_killed_starts_next_time(tmp_path, function):
 
 
 def test_named_working_files_are_swept_unless_in_use(site):
-    (released := site.data_dir / "tmpab12cd34").mkdir()
-    left = [released / "backup", site.data_dir / ".kcnrc-scratch-0"]
-    for path in left:
-        path.write_text("a copy")
+    (left := site.data_dir / ".kcnrc-scratch-0").write_text("a copy")
     with scratch.named_file(site.data_dir) as (_, in_use):
         everyone(site)
-        assert [path.exists() for path in (in_use, released, *left)] == [True, False, False, False]
+        assert (in_use.exists(), left.exists()) == (True, False)
 
 
 def test_every_numbered_table_has_a_rule():

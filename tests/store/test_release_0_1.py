@@ -1,52 +1,17 @@
 """What release 0.1.0 wrote must open whole. `make.py` beside the files says how they were made."""
 
 import json
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from devtools.server import Server, checked, wait_until
+from devtools.server import checked, wait_until
 from tests.helpers import assert_problem, face
+from tests.store.conftest import cut_to, listed, released_server
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "release-0.1.0"
 ANSWERS = json.loads((RELEASED / "answers.json").read_text("utf-8"))
 KEYS = ANSWERS["keys"]
-
-
-def released_server(folder, way, **settings):
-    server = Server(folder, event_retention_days=0, **settings)
-    if way == "folder":
-        shutil.copytree(RELEASED / "data", server.data_dir)
-    else:
-        server.data_dir.mkdir()
-        shutil.copy(RELEASED / "data" / "secret.key", server.data_dir)
-        # With PostgreSQL the secret is another, from the environment.
-        command = ["restore", RELEASED / "kcnrc.backup", "--old-secret", server.data_dir / "secret.key"]
-        subprocess.run([sys.executable, "-m", "kcnrc", *command], env=server.environment, check=True)
-    return server
-
-
-@pytest.fixture(scope="module", params=["folder", "backup-into-sqlite", "backup-into-postgresql"])
-def upgraded(request, tmp_path_factory):
-    settings = request.getfixturevalue("postgres").new_database() if "postgresql" in request.param else {}
-    folder = tmp_path_factory.mktemp("upgraded")
-    with released_server(folder, request.param, statistics_file=RELEASED / "statistics.json", **settings) as server:
-        yield server
-    assert "Traceback" not in server.log.read_text()
-
-
-def listed(server, path, **query):
-    return checked(server.api.get(f"/v1/{path}", params={"limit": 1000, **query}))["items"]
-
-
-def cut_to(old, new):
-    """`new` without the fields that were added since."""
-    if isinstance(old, dict):
-        return {name: cut_to(value, new[name]) for name, value in old.items()}
-    return [cut_to(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
 
 
 def test_everything_is_there(upgraded):
@@ -68,10 +33,11 @@ def test_everything_is_there(upgraded):
                 assert keys[key["id"]][field] == key[field]
 
 
-def test_the_stored_model_serves(upgraded):
+def test_the_model_is_fitted_again_from_the_same_faces(upgraded):
     model = checked(upgraded.api.get("/v1/model?gallery=annex"))
-    for field in ("method", "people", "faces", "version", "fitted_at"):
+    for field in ("method", "people", "faces"):
         assert model[field] == ANSWERS["annex_model"][field]
+    assert model["version"] == ANSWERS["annex_model"]["version"] + 1
 
 
 def test_each_door_key_answers_as_before(upgraded, connect):
@@ -115,7 +81,7 @@ def test_every_door_enforces_liveness(upgraded):
 @pytest.mark.parametrize("way", ["folder", "backup"])
 def test_a_door_key_refuses_a_print(tmp_path, way, weights, webcam, a_print, connect):
     name, printed = a_print
-    with released_server(tmp_path, way, models_dir=weights) as server:
+    with released_server(RELEASED, tmp_path, way, models_dir=weights) as server:
         connect(server, gallery="orl").enroll(name, *webcam[name][:3])
         door = connect(server, KEYS["everywhere"]["key"], "orl")
         assert (door.who(webcam[name][3]), door.who(printed)) == (name, "not_live")
@@ -149,7 +115,7 @@ def test_the_statistics_file_gives_its_features_a_threshold(upgraded, connect, o
 
 
 def test_with_weights_only_the_gallery_that_fell_back_is_tried_with_sface(tmp_path, weights):
-    with released_server(tmp_path, "folder", models_dir=weights) as server:
+    with released_server(RELEASED, tmp_path, "folder", models_dir=weights) as server:
 
         def was_tried(gallery):
             found = checked(server.api.get(f"/v1/galleries/{gallery}"))

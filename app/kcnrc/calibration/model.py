@@ -2,9 +2,9 @@
 
 import io
 import json
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.store.faces import Vectors
 from kcnrc.store.tables import now
 
-FORMAT = 2
+FORMAT = 2  # Raise it with any change to the fields of `Recipe` or `StrangerScores`.
 _NONE = np.empty(0)
 _SAME_PERSON_RATE = 1e-3
 
@@ -63,24 +63,14 @@ class Model:
         return Matcher.restored(self.recipe.for_size(self.faces), self.arrays, faces.rows, faces.owners, faces.keys)
 
     def to_bytes(self) -> bytes:
-        recipe = self.recipe
         header = {
             "format": FORMAT,
             "version": self.version,
             "revision": self.revision,
             "faces": self.faces,
-            "recipe": {
-                "method": recipe.method,
-                "kernel_width": recipe.kernel_width,
-                "ridge": recipe.ridge,
-                "locality": recipe.locality,
-                "residual": recipe.residual,
-                "n_neighbors": recipe.n_neighbors,
-                "pca_dimensions": recipe.pca_dimensions,
-                "max_atoms_per_person": recipe.max_atoms_per_person,
-            },
-            "calibration": _stored_scores(self.held_out),
-            "supplied": _stored_scores(self.supplied),
+            "recipe": vars(self.recipe),
+            "calibration": astuple(self.held_out),
+            "supplied": astuple(self.supplied),
             "fitted_at": self.fitted_at and self.fitted_at.isoformat(),
         }
         file = io.BytesIO()
@@ -88,25 +78,17 @@ class Model:
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes) -> Self | None:
+        """None for an earlier format, as the model can be fitted again."""
         with np.load(io.BytesIO(data), allow_pickle=False) as file:
             arrays = dict(file)
         header = json.loads(arrays.pop("header").tobytes())
-        if header["format"] not in (1, FORMAT):
+        if header["format"] > FORMAT:
             raise Unavailable("model_too_new", "The model was written by a newer release of kcnrc; upgrade this one.")
-        stored = header["recipe"]
-        recipe = Recipe(
-            method=stored["method"],
-            kernel_width=stored["kernel_width"],
-            ridge=stored["ridge"],
-            locality=stored["locality"],
-            residual=stored["residual"],
-            n_neighbors=stored["n_neighbors"],
-            pca_dimensions=stored["pca_dimensions"],
-            max_atoms_per_person=stored["max_atoms_per_person"],
-        )
-        held_out, supplied = (_read_scores(header[name], header["format"]) for name in ("calibration", "supplied"))
-        fitted_at = datetime.fromisoformat(header["fitted_at"])
+        if header["format"] < FORMAT:
+            return None
+        recipe, fitted_at = Recipe(**header["recipe"]), datetime.fromisoformat(header["fitted_at"])
+        held_out, supplied = StrangerScores(*header["calibration"]), StrangerScores(*header["supplied"])
         return cls(
             header["version"], header["revision"], header["faces"], recipe, held_out, supplied, fitted_at, arrays
         )
@@ -115,30 +97,3 @@ class Model:
 def same_person_above(prior: Prior | None, size: GallerySize) -> float | None:
     """The score above which two ids are taken for one person."""
     return prior.threshold(_SAME_PERSON_RATE, size.people, size.faces_each) if prior else None
-
-
-def _stored_scores(scores: StrangerScores) -> list[float]:
-    sample = scores.people, scores.effective_samples, scores.median, scores.spread
-    return [*sample, scores.gallery_faces, scores.dropped_people]
-
-
-def _read_scores(stored: Any, format: int) -> StrangerScores:
-    if format == 1:  # It held the 90th percentile, and the mean excess over that, which is 0.7 spreads.
-        spread = stored["excess"] / 0.7
-        stored = [
-            stored["people"],
-            stored["worth"],
-            stored["anchor"] - 1.55 * spread,
-            spread,
-            stored["gallery_faces"],
-            0,
-        ]
-    people, samples, median, spread, faces, dropped = stored
-    return StrangerScores(
-        people=people,
-        effective_samples=samples,
-        median=median,
-        spread=spread,
-        gallery_faces=faces,
-        dropped_people=dropped,
-    )

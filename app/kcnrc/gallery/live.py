@@ -160,7 +160,7 @@ class LiveGallery:
             except Damaged:
                 log.error("The stored model of gallery %s is damaged; a new one will be fitted.", row.id)
                 stored = None
-        model = Model.from_bytes(stored) if stored else Model(recipe=recipe_of(row))
+        model = (Model.from_bytes(stored) if stored else None) or Model(recipe=recipe_of(row))
         tally, prior = Tally(vectors), prior_for(self._priors, row.pipeline, model.recipe)
         snapshot = Snapshot(row.revision, model, model.matcher(vectors), tally.size(), prior)
         return _State(snapshot, tally, row.model_version)

@@ -1,7 +1,6 @@
 """From settings to an open, migrated database."""
 
 import os
-import shutil
 from pathlib import Path
 
 from sqlalchemy import URL
@@ -17,7 +16,7 @@ SECRET_FILE = "secret.key"
 def open_database(settings: Settings, *, create: bool = True, serving: bool = False) -> Database:
     """Opens and migrates the database. Without `create`, a mistyped data folder is an error."""
     url, folder = database_url(settings), settings.data_dir
-    _sweep(folder)
+    scratch.sweep(folder)
     if file := file_of(url):
         signs = signs_of_earlier_data(settings, file)  # First, as another replica may be starting too.
         if not holds_data(file):
@@ -44,7 +43,7 @@ def database_url(settings: Settings) -> URL:
 
 def make_data_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    _sweep(folder)
+    scratch.sweep(folder)
     if not any(folder.iterdir()) and folder.stat().st_uid == os.getuid():
         folder.chmod(0o700)
 
@@ -70,10 +69,3 @@ def data_lost(file: Path, signs: list[Path]) -> Unavailable:
         f"{file} is missing or empty, but this folder has been in use. Put the file back, or run "
         f"`kcnrc restore BACKUP`. To start with no data instead, move away {' and '.join(map(str, signs))}.",
     )
-
-
-def _sweep(folder: Path) -> None:
-    scratch.sweep(folder)
-    for copy in folder.glob("tmp????????/backup"):  # Left by a killed restore of the first release.
-        if all(path.name.startswith("backup") for path in copy.parent.iterdir()):
-            shutil.rmtree(copy.parent, ignore_errors=True)
