@@ -27,7 +27,7 @@ def test_polling_writes_once_and_leaves_no_trace(tmp_path, database_settings):
             event.listen(connection.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
         for _ in range(100):
             log.check_writable()
-        assert sum(statement.startswith("INSERT") for statement in statements) == 1
+        assert statements.count("COMMIT") == 1
         log.record_now(events.EventRow("compare"))
         with database.read() as connection:
             assert [row["key"] for row in events.oldest_first(connection, events.Selection(), None, after=-9)] == [1]

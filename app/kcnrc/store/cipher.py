@@ -11,10 +11,9 @@ from sqlalchemy import Connection, delete, insert, select
 
 from kcnrc.errors import Unavailable
 from kcnrc.store import tables
-from kcnrc.store.prepared import Prepared
 
 _KEY_BYTES, _NONCE_BYTES = 32, 12
-_SALT = Prepared(select(tables.keyring.c.salt))
+_SALT = select(tables.keyring.c.salt)
 _FORMAT = b"\1"
 _HEADER_BYTES = len(_FORMAT) + _NONCE_BYTES
 
@@ -55,7 +54,7 @@ class Cipher:
 
     def check_current(self, connection: Connection) -> None:
         """Raises if the keyring has changed, as for a replica that was cut off during a rotation or a restore."""
-        if _SALT(connection) != [[self._salt]]:
+        if connection.scalar(_SALT) != self._salt:
             raise Unavailable("secret_changed", "The database's secret has changed; restart with the new one.")
 
     def store(self, connection: Connection, secret: str) -> None:

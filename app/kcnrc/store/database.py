@@ -15,7 +15,6 @@ from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, make
 
 from kcnrc.errors import Conflict, InvalidInput, Unavailable
 from kcnrc.store import postgresql
-from kcnrc.store.prepared import driver_cursor
 
 log = logging.getLogger(__name__)
 SCHEMA_REVISION = "7"  # The newest migration.
@@ -167,10 +166,10 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self.read() as connection, driver_cursor(connection) as cursor:  # Closing rolls back what is left open.
-            cursor.execute(begin)
+        with self.read() as connection:  # Which rolls back whatever is left open.
+            connection.exec_driver_sql(begin)
             yield connection
-            cursor.execute("COMMIT")
+            connection.exec_driver_sql("COMMIT")
 
 
 def is_migrated(connection: Connection) -> bool:

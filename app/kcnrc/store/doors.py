@@ -7,11 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from kcnrc.schemas.doors import LivenessMode, Mode
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import doors
 
-_EVERY = Prepared(select(doors).order_by(doors.c.key))
-_BY_ID = Prepared(select(doors).where(doors.c.id == bindparam("id")))
+_EVERY = select(doors).order_by(doors.c.key)
+_BY_ID = select(doors).where(doors.c.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,12 @@ def device_context(door_id: str) -> bytes:
 
 
 def find(connection: Connection, door_id: str) -> DoorRow | None:
-    return next((DoorRow(*row) for row in _BY_ID(connection, id=door_id)), None)
+    row = connection.execute(_BY_ID, {"id": door_id}).first()
+    return None if row is None else DoorRow(*row)
 
 
 def every(connection: Connection) -> list[DoorRow]:
-    return [DoorRow(*row) for row in _EVERY(connection)]
+    return [DoorRow(*row) for row in connection.execute(_EVERY)]
 
 
 def add(connection: Connection, **values: Any) -> DoorRow:

@@ -6,13 +6,10 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.people import id_digest
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import erased_ids, people
 
-_AMONG = Prepared(
-    select(*erased_ids.c["id_digest", "by_admin"]).where(
-        erased_ids.c.gallery == bindparam("gallery"), erased_ids.c.id_digest.in_(bindparam("digests", expanding=True))
-    )
+_AMONG = select(*erased_ids.c["id_digest", "by_admin"]).where(
+    erased_ids.c.gallery == bindparam("gallery"), erased_ids.c.id_digest.in_(bindparam("digests", expanding=True))
 )
 
 
@@ -26,7 +23,7 @@ def add(connection: Connection, person: int, *, by_admin: bool) -> None:
 def among(connection: Connection, cipher: Cipher, gallery: int, ids: Collection[str]) -> dict[str, bool]:
     """Those of the ids that were erased, each with whether an admin did it."""
     wanted = {id_digest(cipher, gallery, person_id): person_id for person_id in ids}
-    found = _AMONG(connection, gallery=gallery, digests=list(wanted))
+    found = connection.execute(_AMONG, {"gallery": gallery, "digests": list(wanted)})
     return {wanted[digest]: by_admin for digest, by_admin in found}
 
 

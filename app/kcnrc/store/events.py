@@ -7,15 +7,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, delete, exists, func, insert, select
+from sqlalchemy import Connection, Select, delete, exists, func, insert, select
 
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import DEFAULT_GALLERY, events, galleries, keys, now
 
 EventFields = dict[str, Any]  # By column.
-_NEWEST = Prepared(select(func.coalesce(func.max(events.c.key), 0)))
-_ANY_BEFORE = Prepared(select(events.c.key).where(events.c.time < bindparam("moment")).limit(1))
-_INSERT = Prepared(insert(events))
+_INSERT = insert(events)
 # An id is used again when a gallery is made anew. `default` is only ever emptied.
 _OF_A_NAMESAKE = exists().where(
     galleries.c.id == events.c.gallery, galleries.c.id != DEFAULT_GALLERY, galleries.c.created_at > events.c.time
@@ -48,7 +45,7 @@ class EventRow:
 
 
 def add(connection: Connection, new: Sequence[EventRow]) -> None:
-    _INSERT.for_each(connection, [vars(event) for event in new])
+    connection.execute(_INSERT, [vars(event) for event in new])
 
 
 @dataclass(frozen=True)
@@ -101,7 +98,7 @@ def count(connection: Connection, chosen: Selection) -> int:
 
 
 def newest_sequence(connection: Connection) -> int:
-    return int(_NEWEST(connection)[0][0])
+    return connection.scalar(select(func.max(events.c.key))) or 0
 
 
 def people_changed(connection: Connection, gallery_id: str, after: int) -> set[int]:
@@ -119,7 +116,7 @@ def stored_ids(connection: Connection, ids: Sequence[str]) -> set[str]:
 
 
 def any_before(connection: Connection, moment: datetime) -> bool:
-    return bool(_ANY_BEFORE(connection, moment=moment))
+    return connection.scalar(select(events.c.key).where(events.c.time < moment).limit(1)) is not None
 
 
 def remove_before(connection: Connection, moment: datetime, most: int) -> None:

@@ -12,8 +12,7 @@ from sqlalchemy import Connection, Select, bindparam, delete, func, insert, sele
 
 from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.prepared import Prepared
-from kcnrc.store.tables import changes, crops, door_samples, faces, galleries, now
+from kcnrc.store.tables import changes, crops, door_samples, faces, galleries
 
 log = logging.getLogger(__name__)
 _BATCH = 5000
@@ -22,19 +21,18 @@ _DESCRIBE: Select[*tuple[Any, ...]] = select(
     *faces.c["key", "id", "person", "source_digest", "created_at", "unrecognisable", "learned"],
     faces.c.vector.is_not(None),
 )
-_OF_PEOPLE = Prepared(_DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key))
+_OF_PEOPLE = _DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key)
 _USABLE = faces.c.vector.is_not(None) & ~faces.c.unrecognisable
 _VECTORS = select(*faces.c["key", "person", "vector"]).where(_USABLE).order_by(faces.c.key)
-_VECTORS_OF_PERSON = Prepared(_VECTORS.where(faces.c.person == bindparam("person")))
-_INSERT = Prepared(insert(faces).returning(faces.c.key))
-_INSERT_CROP, _INSERT_CHANGE = Prepared(insert(crops)), Prepared(insert(changes))
-_ADVANCE = Prepared(
+_VECTORS_OF_PERSON = _VECTORS.where(faces.c.person == bindparam("person"))
+_INSERT = insert(faces).returning(faces.c.key)
+_ADVANCE = (
     update(galleries)
     .where(galleries.c.key == bindparam("gallery"))
     .values(revision=galleries.c.revision + bindparam("steps"))
     .returning(galleries.c.revision)
 )
-_CHANGES = Prepared(
+_CHANGES = (
     select(*changes.c["revision", "face", "person", "added"], faces.c.vector)
     .outerjoin(faces, faces.c.key == changes.c.face)
     .where(changes.c.gallery == bindparam("gallery"), changes.c.revision > bindparam("revision"))
@@ -84,7 +82,7 @@ class Change:
 
 
 def of_people(connection: Connection, people: Collection[int]) -> list[FaceRow]:
-    return [FaceRow(*row) for row in _OF_PEOPLE(connection, people=list(people))]
+    return [FaceRow(*row) for row in connection.execute(_OF_PEOPLE, {"people": list(people)})]
 
 
 def learned_in(connection: Connection, gallery: int) -> list[FaceRow]:
@@ -105,11 +103,10 @@ def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: 
     keys = []
     for face in new:
         values = {"id": face.id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
-        encrypted = encrypt_vector(cipher, face.vector, person)
-        [[key]] = _INSERT(connection, **values, vector=encrypted, learned=face.learned, created_at=now())
-        keys.append(key)
+        values |= {"vector": encrypt_vector(cipher, face.vector, person), "learned": face.learned}
+        keys.append(key := connection.execute(_INSERT, values).scalar_one())
         if face.crop:
-            _INSERT_CROP(connection, face=key, jpeg=cipher.encrypt(face.crop, crop_context(key)))
+            connection.execute(insert(crops), {"face": key, "jpeg": cipher.encrypt(face.crop, crop_context(key))})
     _log(connection, gallery, [(key, person) for key in keys], added=True)
     return [face.id for face in new]
 
@@ -159,7 +156,7 @@ def count(connection: Connection, gallery: int) -> int:
 
 
 def vectors_of_person(connection: Connection, cipher: Cipher, person: int) -> list[Floats]:
-    rows = _VECTORS_OF_PERSON(connection, person=person)
+    rows = connection.execute(_VECTORS_OF_PERSON, {"person": person})
     return [found for *_, encrypted in rows if (found := decrypt_vector(cipher, encrypted, person)) is not None]
 
 
@@ -183,9 +180,10 @@ def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> 
 
 
 def changes_since(connection: Connection, cipher: Cipher, gallery: int, revision: int) -> list[Change]:
+    rows = connection.execute(_CHANGES, {"gallery": gallery, "revision": revision})
     return [
         Change(revision, face, person, added, decrypt_vector(cipher, encrypted, person) if added else None)
-        for revision, face, person, added, encrypted in _CHANGES(connection, gallery=gallery, revision=revision)
+        for revision, face, person, added, encrypted in rows
     ]
 
 
@@ -219,9 +217,9 @@ def _log(connection: Connection, gallery: int, faces_and_people: list[tuple[int,
     if not faces_and_people:
         return
     steps = len(faces_and_people)
-    [[last]] = _ADVANCE(connection, gallery=gallery, steps=steps)
+    last = connection.execute(_ADVANCE, {"gallery": gallery, "steps": steps}).scalar_one()
     rows = [
         {"gallery": gallery, "revision": revision, "face": face, "person": person, "added": added}
         for revision, (face, person) in enumerate(faces_and_people, last - steps + 1)
     ]
-    _INSERT_CHANGE.for_each(connection, rows)
+    connection.execute(insert(changes), rows)

@@ -9,11 +9,10 @@ from sqlalchemy import Connection, bindparam, delete, insert, or_, select, updat
 
 from kcnrc.errors import NotFound
 from kcnrc.store.cipher import Cipher
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import changes, galleries, models, now
 
-_BY_KEY = Prepared(select(galleries).where(galleries.c.key == bindparam("key")))
-_EVERY = Prepared(select(galleries).order_by(galleries.c.key))
+_BY_KEY = select(galleries).where(galleries.c.key == bindparam("key"))
+_EVERY = select(galleries).order_by(galleries.c.key)
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,8 @@ def new_epoch() -> str:
 
 
 def get(connection: Connection, key: int) -> GalleryRow | None:
-    return next((GalleryRow(*row) for row in _BY_KEY(connection, key=key)), None)
+    row = connection.execute(_BY_KEY, {"key": key}).first()
+    return None if row is None else GalleryRow(*row)
 
 
 def latest(connection: Connection, row: GalleryRow) -> GalleryRow:
@@ -61,7 +61,7 @@ def find(connection: Connection, gallery_id: str) -> GalleryRow | None:
 
 
 def every(connection: Connection) -> list[GalleryRow]:
-    return [GalleryRow(*row) for row in _EVERY(connection)]
+    return [GalleryRow(*row) for row in connection.execute(_EVERY)]
 
 
 def add(connection: Connection, gallery_id: str, **values: Any) -> GalleryRow:

@@ -11,13 +11,12 @@ from sqlalchemy import Connection, Text, bindparam, func, insert, select, update
 
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.galleries import GalleryRow
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import DEFAULT_GALLERY, doors, galleries, keys, now
 
 _WITH_DOOR = keys.outerjoin(doors, doors.c.id == keys.c.door)
 _EVERY = select(keys, doors).select_from(_WITH_DOOR).order_by(keys.c.key)
 _GALLERY_ID = func.coalesce(bindparam("gallery", type_=Text), doors.c.gallery, keys.c.home_gallery)
-_AUTHENTICATE = Prepared(
+_AUTHENTICATE = (
     select(keys, doors, galleries)
     .select_from(_WITH_DOOR.outerjoin(galleries, galleries.c.id == _GALLERY_ID))
     .where(keys.c.digest == bindparam("digest"), keys.c.revoked_at.is_(None))
@@ -53,7 +52,7 @@ def authenticate(
     connection: Connection, digest: bytes, gallery_id: str | None
 ) -> tuple[KeyRow, DoorRow | None, GalleryRow | None] | None:
     """Finds a working key, its door, and the gallery that it asks for, in the one query that every request makes."""
-    for row in _AUTHENTICATE(connection, digest=digest, gallery=gallery_id):
+    for row in connection.execute(_AUTHENTICATE, {"digest": digest, "gallery": gallery_id}).all():
         gallery = row[_GALLERY_START:]
         return *_key_and_door(row), None if gallery[0] is None else GalleryRow(*gallery)
     return None

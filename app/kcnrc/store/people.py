@@ -15,7 +15,6 @@ from sqlalchemy.types import LargeBinary
 
 from kcnrc.schemas.people import NOTHING_HELD, Held
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import galleries, now, people
 
 log = logging.getLogger(__name__)
@@ -25,23 +24,9 @@ _PLAIN = ("active", "listed", "source", "groups", "held", "valid_from", "valid_u
 _SELECT: Select[*tuple[Any, ...]] = select(
     people.c.key, cast(people.c.id_digest, LargeBinary), cast(people.c.profile, LargeBinary), *map(column, _PLAIN)
 )
-_BY_ID = Prepared(_SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest")))
-_BY_ROW_ID = Prepared(_SELECT.where(people.c.key == bindparam("row_id")))
-_AMONG_ROW_IDS = people.c.key.in_(bindparam("row_ids", expanding=True))
-_BY_ROW_IDS = Prepared(_SELECT.where(_AMONG_ROW_IDS))
-_PROFILES = Prepared(select(*_SELECT.selected_columns[:3]).where(_AMONG_ROW_IDS))
-_BY_IDS = Prepared(
-    _SELECT.where(
-        people.c.gallery == bindparam("gallery"), people.c.id_digest.in_(bindparam("digests", expanding=True))
-    )
-)
-_INSERT = Prepared(insert(people).returning(people.c.key))
-_PAST_RETENTION = Prepared(
-    select(people.c.key, galleries.c.key, galleries.c.id)
-    .join(galleries)
-    .where(people.c.retain_until <= bindparam("now"))
-    .limit(bindparam("most"))
-)
+_BY_ID = _SELECT.where(people.c.gallery == bindparam("gallery"), people.c.id_digest == bindparam("digest"))
+_BY_ROW_IDS = _SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True)))
+_INSERT = insert(people).returning(people.c.key)
 _BATCH = 2000
 _DAMAGED_ID = re.compile(r"damaged-([0-9]{1,18})-[0-9a-f]*")  # Stands in for an id that cannot be decrypted.
 
@@ -67,8 +52,8 @@ class PersonRow:
 
 
 def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -> PersonRow | None:
-    if found := _BY_ID(connection, gallery=gallery, digest=id_digest(cipher, gallery, person_id)):
-        return _decrypted(cipher, found[0])
+    if row := connection.execute(_BY_ID, {"gallery": gallery, "digest": id_digest(cipher, gallery, person_id)}).first():
+        return _decrypted(cipher, row)
     if damaged := _DAMAGED_ID.fullmatch(person_id):
         row = connection.execute(_SELECT.where(people.c.gallery == gallery, people.c.key == int(damaged[1]))).first()
         if row and (person := _decrypted(cipher, row)).id == person_id:
@@ -77,17 +62,14 @@ def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -
 
 
 def by_row_ids(connection: Connection, cipher: Cipher, row_ids: Collection[int]) -> dict[int, PersonRow]:
-    if len(row_ids) == 1:  # As at a door. A statement with a list is written anew each time.
-        rows = _BY_ROW_ID(connection, row_id=next(iter(row_ids)))
-    else:
-        rows = _BY_ROW_IDS(connection, row_ids=list(row_ids)) if row_ids else []
+    rows = connection.execute(_BY_ROW_IDS, {"row_ids": list(row_ids)}).all() if row_ids else []
     return {row[0]: _decrypted(cipher, row) for row in rows}
 
 
 def names(connection: Connection, cipher: Cipher, row_ids: Collection[int]) -> dict[int, tuple[str, str | None]]:
     """Each one's id and name, which is much quicker to read than all their fields."""
-    found = {}
-    for row_id, digest, profile in _PROFILES(connection, row_ids=list(row_ids)):
+    found, profiles = {}, select(*_SELECT.selected_columns[:3]).where(people.c.key.in_(row_ids))
+    for row_id, digest, profile in connection.execute(profiles):
         fields = _profile(cipher, digest, profile) or {"id": _stand_in_id(row_id, digest), "name": None}
         found[row_id] = fields["id"], fields["name"]
     return found
@@ -95,7 +77,7 @@ def names(connection: Connection, cipher: Cipher, row_ids: Collection[int]) -> d
 
 def by_ids(connection: Connection, cipher: Cipher, gallery: int, ids: Collection[str]) -> dict[str, PersonRow]:
     wanted = {id_digest(cipher, gallery, person_id): person_id for person_id in ids}
-    rows = _BY_IDS(connection, gallery=gallery, digests=list(wanted))
+    rows = connection.execute(_SELECT.where(people.c.gallery == gallery, people.c.id_digest.in_(wanted)))
     return {wanted[row[1]]: _decrypted(cipher, row) for row in rows}
 
 
@@ -116,8 +98,7 @@ def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow
     values["held"] = person.held.model_dump(mode="json", exclude_defaults=True) or None
     values |= {"gallery": gallery, "id_digest": digest, "profile": cipher.encrypt(profile, profile_context(digest))}
     if not person.row_id:
-        [[row_id]] = _INSERT(connection, **values)
-        return replace(person, row_id=row_id)
+        return replace(person, row_id=connection.execute(_INSERT, values).scalar_one())
     connection.execute(update(people).where(people.c.key == person.row_id).values(values))
     return person
 
@@ -128,7 +109,8 @@ def remove(connection: Connection, row_id: int) -> None:
 
 def past_retention(connection: Connection, most: int) -> list[tuple[int, int, str]]:
     """The people due for erasure: each one's row id, with their gallery's row id and id."""
-    return list(map(tuple, _PAST_RETENTION(connection, now=now(), most=most)))
+    due = select(people.c.key, galleries.c.key, galleries.c.id).join(galleries).where(people.c.retain_until <= now())
+    return list(map(tuple, connection.execute(due.limit(most))))
 
 
 def profile_context(digest: bytes) -> bytes:

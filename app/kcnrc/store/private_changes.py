@@ -8,15 +8,12 @@ from typing import Any
 from sqlalchemy import Connection, insert, select
 
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import private_changes
-
-_INSERT = Prepared(insert(private_changes))
 
 
 def add(connection: Connection, cipher: Cipher, event_id: str, person: int, changes: dict[str, Any]) -> None:
     encrypted = cipher.encrypt(json.dumps(changes).encode(), context(event_id))
-    _INSERT(connection, event=event_id, person=person, changes=encrypted)
+    connection.execute(insert(private_changes), {"event": event_id, "person": person, "changes": encrypted})
 
 
 def of_events(connection: Connection, cipher: Cipher, event_ids: Collection[str]) -> dict[str, dict[str, Any]]:

@@ -11,11 +11,10 @@ from kcnrc.plumbing.arrays import Floats
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.events import EventRow
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import doors, now, snapshots
 
 _VECTOR_TYPE = np.dtype("<f4")
-_DOORS_WITH_ANY = Prepared(select(doors).where(exists().where(snapshots.c.door == doors.c.key)))
+_DOORS_WITH_ANY = select(doors).where(exists().where(snapshots.c.door == doors.c.key))
 
 
 def add(
@@ -60,7 +59,7 @@ def vectors(connection: Connection, cipher: Cipher, gallery: int) -> Iterator[tu
 
 
 def doors_with_any(connection: Connection) -> list[DoorRow]:
-    return [DoorRow(*row) for row in _DOORS_WITH_ANY(connection)]
+    return [DoorRow(*row) for row in connection.execute(_DOORS_WITH_ANY)]
 
 
 def expired(connection: Connection, door: DoorRow, most: int | None = None) -> list[str]:

@@ -12,7 +12,6 @@ from sqlalchemy import Connection, LargeBinary, Text, cast, delete, exists, func
 
 from kcnrc.store import events as stored_events
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.prepared import Prepared
 from kcnrc.store.tables import UtcDateTime, events, now, outbox, webhooks
 
 # The column `last_error` also holds what the receiver asked for: "HTTP 410, stopped", or "HTTP 429 until <time>".
@@ -22,7 +21,7 @@ _FILTER: TypeAdapter[list[str] | None] = TypeAdapter(list[str] | None)
 # These are parsed row by row, so that damage to one row fails no query.
 _RAW = {"target": LargeBinary, "types": Text, "galleries": Text}
 _SELECT = select(*(cast(one, _RAW[one.name]).label(one.name) if one.name in _RAW else one for one in webhooks.c))
-_EVERY = Prepared(_SELECT.order_by(webhooks.c.key))
+_EVERY = _SELECT.order_by(webhooks.c.key)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class WebhookRow:
 
 
 def every(connection: Connection, cipher: Cipher) -> list[WebhookRow]:
-    return [_decrypted(cipher, row) for row in _EVERY(connection)]
+    return [_decrypted(cipher, row) for row in connection.execute(_EVERY)]
 
 
 def find(connection: Connection, cipher: Cipher, webhook_id: str) -> WebhookRow | None:
