@@ -37,7 +37,7 @@ def realised(features, method, name, people, photos):
             at_the_door(faces, rng.permutation(split.genuine)[: min(4 * people, 300)], door)
             settings = [GallerySettings(false_accept_rate=rate) for rate in BUDGETS]
             thresholds = [door.model.threshold(gallery, one).value for one in settings]
-            traffic = Traffic(door.model.regulars, door.model.strangers[:0])
+            traffic = Traffic(door.model.reference_embeddings, door.model.strangers[:0])
             for kind, source in ({"": faces} | altered).items():
                 rows = rng.permutation(len(source.paths) if kind else split.strangers)[: 200 if people < 50 else 3000]
                 scores = gallery.matcher.scores(source.vectors[rows], traffic)[1].max(axis=1) * source.usable[rows]

@@ -16,9 +16,9 @@ from benchmarks.refits import NEWCOMER, tails
 from devtools.faces import FACE_SETS, WEIGHTS
 from devtools.server import ADMIN_KEY, Server, checked, memory_mb
 from devtools.vectors import Population
+from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.calibration.holdout import best_scores
 from kcnrc.calibration.policy import threshold as threshold_policy
-from kcnrc.calibration.snapshot import settings_of
 from kcnrc.calibration.verdicts import judge
 from kcnrc.service.wiring import Service
 from kcnrc.settings import Settings
@@ -68,10 +68,10 @@ def accuracy(folder: Path, probes: np.ndarray, count: int) -> str:
     service = opened(folder)
     with closing(service.database), service.database.read() as connection:
         row = galleries.find(connection, "default")
-        snapshot = service.models.live(row).current(row)
-    indexed, held = snapshot.matcher, snapshot.matcher.dictionary
+        state = service.models.live(row).current(row)
+    indexed, held = state.matcher, state.matcher.dictionary
     scanning = replace(indexed, dictionary=replace(held, index=None))
-    threshold = threshold_policy(snapshot.evidence(), settings_of(row)).value
+    threshold = threshold_policy(state.evidence(), settings_of(row)).value
     verdicts = ([judge(matcher, probe[None], threshold) for matcher in (indexed, scanning)] for probe in probes)
     equal = np.mean([(one.decision, one.person) == (other.decision, other.person) for one, other in verdicts])
     population = Population(count)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from devtools.faces import lfw_portraits
 from devtools.vectors import Population
+from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.calibration.model import Model
 from kcnrc.calibration.policy import DoorEvidence, Evidence, GallerySize, StrangerScores, threshold
 from kcnrc.calibration.priors import SHIPPED, merged, read_priors, read_statistics, statistics_key
-from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.errors import Unavailable
 from kcnrc.evaluation.door import SimulatedDoor, Split, at_the_door, enrolled_gallery
 from kcnrc.evaluation.faceset import FaceSet
@@ -61,7 +61,7 @@ def synthetic_door(method, people, each, seed=0, rate=0.01):
     population = Population(1000 * seed + people)
     everyone, owners = population.people(people), np.arange(people * each) // each + 1
     door = SimulatedDoor(
-        Snapshot.fitted(population.photos(everyone, each).reshape(-1, 128), owners, Recipe(method), None), rate
+        GalleryState.fitted(population.photos(everyone, each).reshape(-1, 128), owners, Recipe(method), None), rate
     )
     for photo in population.photos(everyone[:100]):
         door.attempt(photo)
@@ -178,7 +178,7 @@ def test_look_alikes_that_are_left_out_are_counted():
     population = Population(3)
     everyone = population.people(200)
     vectors = np.vstack([photos := population.photos(everyone)[:, 0], photos[:4] + 0.01])
-    evidence = Snapshot.fitted(
+    evidence = GalleryState.fitted(
         vectors, np.arange(204), Recipe(), PRIORS[statistics_key("sface/1/3ad11655", Recipe())]
     ).evidence()
     basis = threshold(evidence, GallerySettings()).explained()
@@ -187,7 +187,7 @@ def test_look_alikes_that_are_left_out_are_counted():
 
 
 def test_a_model_of_a_newer_format_is_refused(monkeypatch):
-    stored = Snapshot.fitted(Population().people(30), np.arange(30), Recipe(), None).model
+    stored = GalleryState.fitted(Population().people(30), np.arange(30), Recipe(), None).model
     assert replace(Model.from_bytes(stored.to_bytes()), arrays={}) == replace(stored, arrays={})
     with monkeypatch.context() as newer:
         newer.setattr("kcnrc.calibration.model.FORMAT", 99)

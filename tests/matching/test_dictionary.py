@@ -23,7 +23,7 @@ def test_any_run_of_additions_and_removals_searches_like_a_fresh_dictionary(step
         elif step:
             dictionary, present = dictionary.without(np.array([-step])), present - {-step}
     expected = sorted(present, key=lambda key: -atoms[key] @ atoms[-1])[:4]
-    assert set(dictionary.keys[dictionary.nearest(atoms[-1:], 4)[0]]) == set(expected)
+    assert set(dictionary.faces[dictionary.nearest(atoms[-1:], 4)[0]]) == set(expected)
 
 
 def test_a_removed_atom_is_wiped_from_older_views():

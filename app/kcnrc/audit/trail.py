@@ -35,14 +35,14 @@ class Trail:
         self._selection = Selection(equal, allowed, persons, since=wanted.since, until=wanted.until, reads=wanted.reads)
 
     def page(self, limit: int, before: int) -> Page[Event]:
-        with self._database.snapshot() as connection:
+        with self._database.consistent_read() as connection:
             rows = events.newest_first(connection, self._selection, limit + 1, before)
             items, total = readable(connection, self._cipher, rows[:limit]), events.count(connection, self._selection)
         return Page(items=items, total=total, next=str(items[-1].sequence) if len(rows) > limit else None)
 
     def after(self, sequence: int, most: int = BATCH) -> tuple[list[EventFields], int]:
         """The next batch, oldest first, and where the one after it begins. Raises once the key is revoked."""
-        with self._database.snapshot() as connection:
+        with self._database.consistent_read() as connection:
             confirm(connection, self._key)
             rows = events.oldest_first(connection, self._selection, most, sequence)
             found = _completed(connection, self._cipher, rows, with_names=True)

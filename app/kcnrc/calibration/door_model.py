@@ -6,73 +6,75 @@ from typing import Self
 import numpy as np
 
 from kcnrc.calibration import policy
+from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.calibration.holdout import summarised
 from kcnrc.calibration.policy import DoorEvidence, Threshold
-from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.calibration.verdicts import Verdict, judge
 from kcnrc.matching.matcher import LOWEST_SCORE, Matcher
 from kcnrc.matching.traffic import SAME_STRANGER_COSINE, Traffic
 from kcnrc.plumbing.arrays import Floats, Ints
 from kcnrc.schemas.galleries import GallerySettings
 
-MOST_REGULARS = 256
+MOST_REFERENCES = 256
 _RECENT_STRANGERS = 32
-_STEPS = np.unique(np.geomspace(1, MOST_REGULARS, 36).round().astype(int))
+_STEPS = np.unique(np.geomspace(1, MOST_REFERENCES, 36).round().astype(int))
 
 
-def regulars_used(count: int) -> int:
+def references_used(count: int) -> int:
     """How many of a door's samples count. It rises in steps of a sixth, so that the door is measured seldom."""
     return int(_STEPS[count >= _STEPS].max(initial=0))
 
 
 @dataclass
 class DoorModel:
-    regulars: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    reference_embeddings: Floats = field(default_factory=lambda: np.empty((0, 0)))
     evidence: DoorEvidence = field(default_factory=DoorEvidence)
     # Outsiders choose these, so they can only lower scores. They are never stored.
     strangers: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
-    def measured(self, snapshot: Snapshot, owners: Ints, vectors: Floats) -> Self:
-        """With those faces as its regulars, one a person. To everyone else, each is a stranger at this camera."""
-        if snapshot.matcher is None or len(owners) < 2:
+    def measured(self, state: GalleryState, owners: Ints, vectors: Floats) -> Self:
+        """With those faces as its references, one a person. To everyone else, each is a stranger at this camera."""
+        if state.matcher is None or len(owners) < 2:
             return type(self)(strangers=self.strangers)
-        atoms, count = snapshot.matcher.space(vectors), len(owners)
+        atoms, count = state.matcher.space(vectors), len(owners)
         likeness = (float(np.sum(atoms.sum(axis=0) ** 2)) - count) / (count * (count - 1))
-        rivals, scores = snapshot.matcher.scores(vectors, Traffic(atoms, atoms[:0]), without=owners)
+        rivals, scores = state.matcher.scores(vectors, Traffic(atoms, atoms[:0]), without=owners)
         winners = rivals[np.arange(count), scores.argmax(axis=1)]
-        found = summarised(owners, winners, scores.max(axis=1), snapshot.size.faces, snapshot.same_person_above)
-        return replace(self, regulars=atoms, evidence=DoorEvidence(count, likeness, found))
+        found = summarised(owners, winners, scores.max(axis=1), state.size.faces, state.same_person_above)
+        return replace(self, reference_embeddings=atoms, evidence=DoorEvidence(count, likeness, found))
 
-    def threshold(self, snapshot: Snapshot, settings: GallerySettings, *, verify: bool = False) -> Threshold:
-        return policy.threshold(snapshot.evidence(self.evidence), settings, "verify" if verify else "identify")
+    def threshold(self, state: GalleryState, settings: GallerySettings, *, verify: bool = False) -> Threshold:
+        return policy.threshold(state.evidence(self.evidence), settings, "verify" if verify else "identify")
 
     def judge(
-        self, snapshot: Snapshot, settings: GallerySettings, frames: Floats, claimed: int | None = None
+        self, state: GalleryState, settings: GallerySettings, frames: Floats, claimed: int | None = None
     ) -> Verdict:
-        threshold = self.threshold(snapshot, settings, verify=claimed is not None)
-        if snapshot.matcher is None:
+        threshold = self.threshold(state, settings, verify=claimed is not None)
+        if state.matcher is None:
             return Verdict("unknown", "empty_gallery", threshold=threshold.value)
         # A threshold that was set by hand is for plain scores.
-        traffic = None if settings.threshold else self._traffic(snapshot.matcher, threshold.door_margin)
-        return replace(judge(snapshot.matcher, frames, threshold.value, claimed, traffic), threshold=threshold.value)
+        traffic = None if settings.threshold else self._traffic(state.matcher, threshold.door_margin)
+        return replace(judge(state.matcher, frames, threshold.value, claimed, traffic), threshold=threshold.value)
 
-    def sure_threshold(self, snapshot: Snapshot, settings: GallerySettings, verdict: Verdict) -> float | None:
+    def sure_threshold(self, state: GalleryState, settings: GallerySettings, verdict: Verdict) -> float | None:
         """The threshold for identifying, if the verdict beats it: a claim alone must teach a door nothing."""
-        threshold = self.threshold(snapshot, settings).value
+        threshold = self.threshold(state, settings).value
         return threshold if threshold and (verdict.score or 0) > threshold else None
 
-    def is_stranger(self, snapshot: Snapshot, settings: GallerySettings, verdict: Verdict) -> bool:
+    def is_stranger(self, state: GalleryState, settings: GallerySettings, verdict: Verdict) -> bool:
         """Someone who claims another's id is refused, but is no stranger."""
         if verdict.reason != "below_threshold":
             return False
-        return not self.sure_threshold(snapshot, settings, replace(verdict, score=max(verdict.ranking.values())))
+        return not self.sure_threshold(state, settings, replace(verdict, score=max(verdict.ranking.values())))
 
-    def someone_else(self, snapshot: Snapshot, settings: GallerySettings, verdict: Verdict, claimed: int) -> int | None:
+    def someone_else(
+        self, state: GalleryState, settings: GallerySettings, verdict: Verdict, claimed: int
+    ) -> int | None:
         """Whom a failed verify shows instead, if an identify would have matched them."""
         (best, score), (_, second), *_ = [*verdict.ranking.items(), (claimed, LOWEST_SCORE), (claimed, LOWEST_SCORE)]
         if best == claimed or verdict.reason != "below_threshold" or score - second < policy.TOO_CLOSE:
             return None
-        return best if self.sure_threshold(snapshot, settings, replace(verdict, score=score)) else None
+        return best if self.sure_threshold(state, settings, replace(verdict, score=score)) else None
 
     def note_stranger(self, matcher: Matcher, vector: Floats) -> None:
         """Someone who tries again takes the place of their earlier try."""
@@ -84,7 +86,7 @@ class DoorModel:
     def _traffic(self, matcher: Matcher, allowance: float = 0) -> Traffic:
         # A fit can change the length of atoms.
         length = matcher.dictionary.atoms.shape[1]
-        regulars, strangers = (
-            one if one.shape[1] == length else one[:0, :0] for one in (self.regulars, self.strangers)
+        reference_embeddings, strangers = (
+            one if one.shape[1] == length else one[:0, :0] for one in (self.reference_embeddings, self.strangers)
         )
-        return Traffic(regulars, strangers, allowance)
+        return Traffic(reference_embeddings, strangers, allowance)

@@ -49,7 +49,7 @@ class Model:
             return cls(version, revision, recipe=recipe, fitted_at=now()), None
         bound, sized = same_person_above(prior, size), recipe.for_size(size.faces)
         held_out = summarised(*held_out_scores(sized, faces.rows, faces.owners), bound)
-        matcher, arrays = Matcher.fitted(sized, faces.rows, faces.owners, faces.keys)
+        matcher, arrays = Matcher.fitted(sized, faces.rows, faces.owners, faces.row_ids)
         supplied = supplied_scores(matcher, strangers, bound)
         return cls(version, revision, size.faces, recipe, held_out, supplied, now(), arrays), matcher
 
@@ -58,9 +58,9 @@ class Model:
         return (now() - self.fitted_at).total_seconds() if self.fitted_at else float("inf")
 
     def matcher(self, faces: Vectors) -> Matcher | None:
-        if not self.arrays or not len(faces.keys):
+        if not self.arrays or not len(faces.row_ids):
             return None
-        return Matcher.restored(self.recipe.for_size(self.faces), self.arrays, faces.rows, faces.owners, faces.keys)
+        return Matcher.restored(self.recipe.for_size(self.faces), self.arrays, faces.rows, faces.owners, faces.row_ids)
 
     def to_bytes(self) -> bytes:
         header = {

@@ -52,7 +52,7 @@ class Cameras:
     def _run(self) -> None:
         while not self._stopping.wait(_TICK_S):
             try:
-                self._tend()
+                self._update()
             except KcnrcError as error:
                 log.warning("The cameras' leases will be tried again: %s", error.detail)
                 self._stopping.wait(_RENEW_EVERY_S)
@@ -68,7 +68,7 @@ class Cameras:
                     if door.camera_owner == self._owner:
                         doors.change(connection, door.row_id, camera_lease_until=0)
 
-    def _tend(self) -> None:
+    def _update(self) -> None:
         with self._database.read() as connection:
             rows = [door for door in doors.every(connection) if door.camera]
         if any(map(self._needs_storing, rows)):

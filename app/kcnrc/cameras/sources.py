@@ -1,4 +1,4 @@
-"""Reads RTSP, MJPEG, snapshots and recordings. Runs only in the decoder's process."""
+"""Reads RTSP, MJPEG, still pictures and recordings. Runs only in the decoder's process."""
 
 import io
 import time
@@ -15,7 +15,7 @@ from kcnrc.cameras.lag import Lag
 
 Shot = Callable[[], av.VideoFrame]  # A JPEG is decoded only if it is looked at.
 TIMEOUT_S = 5
-_SNAPSHOT_EVERY_S = 0.15
+_STILL_EVERY_S = 0.15
 _LEAST_WAIT_S = 0.003  # A packet that is in a buffer comes sooner.
 _DECODING = {"max_pixels": str(limits.VIDEO_PIXELS), "threads": "1"}  # Each further thread would hold back a frame.
 _RECORDING_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc,mjpeg,jpeg_pipe,mpjpeg"  # None opens other files.
@@ -100,7 +100,7 @@ def _over_http(url: str, verify_tls: bool) -> Iterator[Shot]:
                                     yield partial(_decoded_jpeg, bytes(part))
                         return
                     yield partial(_decoded_jpeg, body.readall())
-                time.sleep(max(started + _SNAPSHOT_EVERY_S - time.monotonic(), 0))
+                time.sleep(max(started + _STILL_EVERY_S - time.monotonic(), 0))
     except httpx.HTTPError as error:
         cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else type(error).__name__
         raise SourceError(f"The connection failed: {cause}.") from None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kcnrc.calibration.snapshot import settings_of
+from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.errors import Conflict
 from kcnrc.gallery.features import Features
 from kcnrc.plumbing.arrays import Floats, Pixels

@@ -37,8 +37,8 @@ def evaluate(
 
     import numpy as np
 
+    from kcnrc.calibration.gallery_state import default_recipe
     from kcnrc.calibration.priors import read_priors, statistics_key
-    from kcnrc.calibration.snapshot import default_recipe
     from kcnrc.evaluation import door, door_report
     from kcnrc.evaluation.faceset import FaceSet
 
@@ -77,8 +77,8 @@ def statistics(
     """Measure strangers' scores for thresholds to start from, as for a new model card."""
     from dataclasses import replace
 
+    from kcnrc.calibration.gallery_state import default_recipe
     from kcnrc.calibration.priors import SetStatistics, statistics_key
-    from kcnrc.calibration.snapshot import default_recipe
     from kcnrc.evaluation.faceset import FaceSet
     from kcnrc.evaluation.statistics import measure_set, write_statistics
 

@@ -23,7 +23,7 @@ def tune(
     """Search t, λ and σ by cross-validation, and print them as a gallery's settings."""
     from dataclasses import replace
 
-    from kcnrc.calibration.snapshot import default_recipe
+    from kcnrc.calibration.gallery_state import default_recipe
     from kcnrc.evaluation.faceset import FaceSet
     from kcnrc.evaluation.gallery_tuning import tune_recipe
 

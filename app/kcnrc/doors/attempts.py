@@ -12,7 +12,7 @@ from sqlalchemy.exc import IntegrityError
 
 from kcnrc.auth.callers import Caller, confirm
 from kcnrc.calibration.door_model import DoorModel
-from kcnrc.calibration.snapshot import Snapshot, recipe_of, settings_of
+from kcnrc.calibration.gallery_state import GalleryState, recipe_of, settings_of
 from kcnrc.calibration.verdicts import Verdict
 from kcnrc.doors import management, snapshots
 from kcnrc.doors.access import rules_of
@@ -73,21 +73,21 @@ class Outcome:
     verdict: Verdict
     people: dict[int, PersonRow]  # The best candidates, and whoever was recognised.
     frame: Reading  # The one to show.
-    snapshot: Snapshot
+    state: GalleryState
     features: str
     liveness: Liveness | None
     door_model: DoorModel | None = None  # None for a comparison of two images, which concerns no enrolled person.
 
 
 def recognise(
-    frames: list[Reading], snapshot: Snapshot, model: DoorModel, settings: GallerySettings, claimed: int | None = None
+    frames: list[Reading], state: GalleryState, model: DoorModel, settings: GallerySettings, claimed: int | None = None
 ) -> Verdict:
     if not (vectors := [frame.vector for frame in frames if frame.vector is not None]):
-        complaint, threshold = _best(frames).complaint, model.threshold(snapshot, settings, verify=claimed is not None)
+        complaint, threshold = _best(frames).complaint, model.threshold(state, settings, verify=claimed is not None)
         return Verdict("no_face" if complaint == "no_face" else "low_quality", complaint, threshold=threshold.value)
-    if snapshot.matcher:
-        check_length(vectors[0], len(snapshot.matcher.space.centre))
-    return model.judge(snapshot, settings, np.array(vectors), claimed)
+    if state.matcher:
+        check_length(vectors[0], len(state.matcher.space.centre))
+    return model.judge(state, settings, np.array(vectors), claimed)
 
 
 @dataclass(frozen=True)
@@ -136,14 +136,14 @@ class Attempts:
     ) -> Outcome:
         """Recognises and authorises. Nothing follows from it until it is committed."""
         self.models.fit_process.note_attempt()
-        snapshot, settings = self.models.live(source.gallery).ready(source.gallery), settings_of(source.gallery)
+        state, settings = self.models.live(source.gallery).ready(source.gallery), settings_of(source.gallery)
         if earlier.budget_share < 1:
             settings = settings.model_copy(
                 update={"false_accept_rate": settings.false_accept_rate * earlier.budget_share}
             )
-        model = self.memory.model(source.gallery, source.door, snapshot)
+        model = self.memory.model(source.gallery, source.door, state)
         frames = self.judgeable(source, frames)
-        verdict = recognise(frames, snapshot, model, settings, claimed)
+        verdict = recognise(frames, state, model, settings, claimed)
         if verdict.person and verdict.person in named_already:
             verdict = replace(verdict, decision="ambiguous", reason="too_close", person=None)
         # People are read for each attempt, so a suspension needs no notice to hold.
@@ -155,11 +155,11 @@ class Attempts:
             raise GalleryChanged
         event = EventRow("identify", person=verdict.person)
         if claimed is not None:
-            other = model.someone_else(snapshot, settings, verdict, claimed)
+            other = model.someone_else(state, settings, verdict, claimed)
             face = "claimed_person" if verdict.person else "other_person" if other else "not_recognised"
             detail = {"face": face} if verdict.ranking else None
             event = EventRow("verify", person=claimed or None, other_person=other, detail=detail)
-        outcome = self._conclude(source, event, verdict, known, rules, frames, snapshot, earlier)
+        outcome = self._conclude(source, event, verdict, known, rules, frames, state, earlier)
         return replace(outcome, door_model=model)
 
     def commit(self, outcome: Outcome) -> Outcome:
@@ -180,30 +180,30 @@ class Attempts:
         caller, _ = self._afresh(caller)
         recipe = recipe_of(caller.gallery)
         prior = self.models.prior(self.features.version(caller.gallery), recipe)
-        snapshot = Snapshot.fitted(known_face[None], np.ones(1, np.int64), recipe, prior)
+        state = GalleryState.fitted(known_face[None], np.ones(1, np.int64), recipe, prior)
         frames = self.judgeable(caller, [frame])
-        verdict = recognise(frames, snapshot, DoorModel(), settings_of(caller.gallery))
+        verdict = recognise(frames, state, DoorModel(), settings_of(caller.gallery))
         verdict = replace(verdict, person=None, ranking={})
         with self.store.database.read() as connection:
             rules = _rules(connection, caller)
-        return self.commit(self._conclude(caller, EventRow("compare"), verdict, {}, rules, frames, snapshot))
+        return self.commit(self._conclude(caller, EventRow("compare"), verdict, {}, rules, frames, state))
 
     def _learn(self, model: DoorModel, outcome: Outcome) -> None:
         caller, settings = outcome.source, settings_of(outcome.source.gallery)
-        verdict, snapshot, vector = outcome.verdict, outcome.snapshot, outcome.frame.vector
-        if vector is None or snapshot.matcher is None:
+        verdict, state, vector = outcome.verdict, outcome.state, outcome.frame.vector
+        if vector is None or state.matcher is None:
             return
         if caller.door and verdict.person and outcome.liveness:
             self.liveness.learn(caller.door, verdict.person, outcome.liveness)
         if verdict.decision == "not_live":
             return
-        if model.is_stranger(snapshot, settings, verdict):
-            model.note_stranger(snapshot.matcher, vector)
-        elif verdict.person and (threshold := model.sure_threshold(snapshot, settings, verdict)):
+        if model.is_stranger(state, settings, verdict):
+            model.note_stranger(state.matcher, vector)
+        elif verdict.person and (threshold := model.sure_threshold(state, settings, verdict)):
             if settings.threshold is None:
                 self.memory.remember(caller.gallery, caller.door, verdict.person, vector)
             if settings.learn and verdict.decision == "match" and not _is_spoof(outcome.liveness):
-                learn(self.store, caller.gallery, snapshot, outcome.event, outcome.frame, threshold)
+                learn(self.store, caller.gallery, state, outcome.event, outcome.frame, threshold)
 
     def judgeable(self, caller: Source, frames: list[Reading]) -> list[Reading]:
         return self.liveness.judgeable(frames) if is_enforced(caller.gallery, caller.door) else frames
@@ -230,7 +230,7 @@ class Attempts:
         known: dict[int, PersonRow],
         rules: Rules,
         frames: list[Reading],
-        snapshot: Snapshot,
+        state: GalleryState,
         earlier: EarlierLooks = _NO_LOOKS,
     ) -> Outcome:
         door, key = caller.door, caller.key
@@ -253,11 +253,11 @@ class Attempts:
             reason=verdict.reason,
             score=rounded(verdict.score),
             threshold=rounded(verdict.threshold),
-            model_version=snapshot.model.version,
+            model_version=state.model.version,
             detail=detail or None,
         )
         features = self.features.name(caller.gallery)
-        return Outcome(caller, event, verdict, known, _best(frames), snapshot, features, liveness)
+        return Outcome(caller, event, verdict, known, _best(frames), state, features, liveness)
 
 
 def rounded(score: float | None) -> float | None:

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 
+from kcnrc.calibration.gallery_state import GalleryState, settings_of
 from kcnrc.calibration.policy import is_worth_learning
-from kcnrc.calibration.snapshot import Snapshot, settings_of
 from kcnrc.gallery.probes import Reading, face_complaint
 from kcnrc.store import events, faces, galleries
 from kcnrc.store.encrypted import Store
@@ -21,11 +21,11 @@ _REPLACED_AFTER = timedelta(days=30)
 
 
 def learn(
-    store: Store, gallery: GalleryRow, snapshot: Snapshot, match: EventRow, frame: Reading, threshold: float
+    store: Store, gallery: GalleryRow, state: GalleryState, match: EventRow, frame: Reading, threshold: float
 ) -> None:
     """Stores the frame's face, if it is fit to enrol, clearly like an enrolled photo, and adds something."""
     vector, sighting, check = frame.vector, frame.sighting, check_for(gallery.pipeline or "")
-    if vector is None or snapshot.matcher is None or match.person is None or frame.lacks_its_crop:
+    if vector is None or state.matcher is None or match.person is None or frame.lacks_its_crop:
         return
     if (sighting and face_complaint(sighting, for_enrolment=True)) or (
         check and not check.passes(vector, for_enrolment=True)
@@ -43,7 +43,7 @@ def learn(
         stored = faces.vectors_of_person(connection, store.cipher, match.person)
         is_enrolled = np.array([not face.learned for face in theirs])
         if len(stored) != len(theirs) or not is_worth_learning(
-            snapshot.matcher.cosines(stored, vector), is_enrolled, threshold
+            state.matcher.cosines(stored, vector), is_enrolled, threshold
         ):
             return
         crop = sighting.face.crop_jpeg() if sighting and settings_of(latest).store_crops else None

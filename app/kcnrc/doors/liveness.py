@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.calibration.liveness import SHIPPED_THRESHOLD, attempt_score, door_threshold, usual_score, visit_score
-from kcnrc.calibration.snapshot import settings_of
 from kcnrc.calibration.verdicts import Verdict
 from kcnrc.errors import Unavailable
 from kcnrc.gallery.probes import Reading

@@ -39,7 +39,7 @@ def status(
         door = existing(connection, key, door_id)
         if (gallery := galleries.find(connection, door.gallery)) is None:
             raise galleries.not_found()
-    gallery, snapshot = models.ready(Caller(key, gallery))
+    gallery, state = models.ready(Caller(key, gallery))
     threshold, words = liveness.status(gallery, door)
     return DoorStatus(
         **vars(described(store.cipher, door)),
@@ -47,7 +47,7 @@ def status(
         liveness_status=words,
         camera_status=camera_status(door),
         unlock_error=door.unlock_error,
-        **thresholds(gallery, snapshot, memory.model(gallery, door, snapshot, fresh=True)),
+        **thresholds(gallery, state, memory.model(gallery, door, state, fresh=True)),
     )
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcnrc.calibration.door_model import MOST_REGULARS, DoorModel, regulars_used
-from kcnrc.calibration.snapshot import Snapshot
+from kcnrc.calibration.door_model import MOST_REFERENCES, DoorModel, references_used
+from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.gallery.live import SMALL_GALLERY_FACES
 from kcnrc.matching.matcher import Recipe
 from kcnrc.plumbing.arrays import Floats
@@ -59,28 +59,30 @@ class DoorMemory:
         self._store = store
         self._doors: dict[Place, _Remembered] = {}
 
-    def model(self, gallery: GalleryRow, door: DoorRow | None, snapshot: Snapshot, *, fresh: bool = False) -> DoorModel:
+    def model(
+        self, gallery: GalleryRow, door: DoorRow | None, state: GalleryState, *, fresh: bool = False
+    ) -> DoorModel:
         """Unless `fresh`, what another replica learned in the last second may be missing."""
-        (place, known), fit = self._known(gallery, door), _fit_of(gallery, snapshot)
+        (place, known), fit = self._known(gallery, door), _fit_of(gallery, state)
         known.forget_strangers_before(gallery)
         if known.fit == fit:
             is_due = time.monotonic() > known.read_at + _READ_EVERY_S
-        else:  # A refit moves a large gallery's scores too little to make an attempt wait for `tend`.
+        else:  # A refit moves a large gallery's scores too little to make an attempt wait for `measure_again`.
             is_alike = known.fit and known.fit.recipe == fit.recipe and not fit.recipe.pca_dimensions
-            is_due = not (is_alike and snapshot.size.faces > SMALL_GALLERY_FACES)
+            is_due = not (is_alike and state.size.faces > SMALL_GALLERY_FACES)
         if fresh or is_due:
             with activity.in_background() if fresh else nullcontext():
-                self._measure(place, known, fit, snapshot)
+                self._measure(place, known, fit, state)
         return known.model
 
-    def tend(self, gallery: GalleryRow, snapshot: Snapshot) -> None:
+    def measure_again(self, gallery: GalleryRow, state: GalleryState) -> None:
         """Measures its doors again after a refit or an erasure, also those that nobody comes to."""
         for place, known in list(self._doors.items()):
             if (place.gallery, known.epoch) == (gallery.row_id, gallery.epoch):
                 known.forget_strangers_before(gallery)
-                if known.fit != (fit := _fit_of(gallery, snapshot)):
+                if known.fit != (fit := _fit_of(gallery, state)):
                     with activity.in_background():
-                        self._measure(place, known, fit, snapshot)
+                        self._measure(place, known, fit, state)
 
     def forget_all_but(self, rows: list[GalleryRow]) -> None:
         epochs = {row.row_id: row.epoch for row in rows}
@@ -106,13 +108,13 @@ class DoorMemory:
                 door_samples.add(connection, self._store.cipher, place, person, vector)
         known.read_at = -float("inf")
 
-    def _measure(self, place: Place, known: _Remembered, fit: _Fit, snapshot: Snapshot) -> None:
+    def _measure(self, place: Place, known: _Remembered, fit: _Fit, state: GalleryState) -> None:
         with known.measuring, self._store.database.read() as connection:
             known.samples, known.read_at = door_samples.at(connection, place), time.monotonic()
-            used = known.samples[: regulars_used(len(known.samples))]
+            used = known.samples[: references_used(len(known.samples))]
             if (known.fit, known.used) != (fit, used):
                 found = door_samples.vectors(connection, self._store.cipher, used)
-                model = known.model.measured(snapshot, np.array([*found]), np.array([*found.values()]))
+                model = known.model.measured(state, np.array([*found]), np.array([*found.values()]))
                 known.model, known.fit, known.used = replace(model, strangers=known.model.strangers), fit, used
 
     def _known(self, gallery: GalleryRow, door: DoorRow | None) -> tuple[Place, _Remembered]:
@@ -123,14 +125,14 @@ class DoorMemory:
         return place, known
 
 
-def _fit_of(gallery: GalleryRow, snapshot: Snapshot) -> _Fit:
-    return _Fit(snapshot.model.recipe, snapshot.model.version, gallery.erased_revision)
+def _fit_of(gallery: GalleryRow, state: GalleryState) -> _Fit:
+    return _Fit(state.model.recipe, state.model.version, gallery.erased_revision)
 
 
 def _makes_room(samples: list[SampleRow], person: int) -> tuple[bool, SampleRow | None]:
     """Whether a new sample of that person is wanted, and the one that it replaces."""
     replaced = next((one for one in samples if one.person == person), None)
-    if replaced is None and len(samples) < MOST_REGULARS:
+    if replaced is None and len(samples) < MOST_REFERENCES:
         return True, None
     replaced, moment = replaced or samples[0], now()
     return moment - replaced.created_at > _RENEWED_AFTER and moment - samples[-1].created_at > _RENEWAL_EVERY, replaced

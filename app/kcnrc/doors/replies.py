@@ -15,7 +15,7 @@ def present(outcome: Outcome, role: str) -> Answer:
         for row_id, score in verdict.ranking.items()
         if trusted and row_id in outcome.people
     ]
-    model = outcome.snapshot.model
+    model = outcome.state.model
     return Answer(
         decision=verdict.decision,
         reason=verdict.reason,

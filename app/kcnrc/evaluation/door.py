@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from kcnrc.calibration.door_model import DoorModel, regulars_used
+from kcnrc.calibration.door_model import DoorModel, references_used
+from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.calibration.priors import Prior
-from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.calibration.verdicts import Verdict
 from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet
@@ -84,17 +84,17 @@ class Outcome:
     cosine_strangers: Attempts
 
 
-def enrolled_gallery(faces: FaceSet, rows: Ints, recipe: Recipe, prior: Prior | None) -> Snapshot:
+def enrolled_gallery(faces: FaceSet, rows: Ints, recipe: Recipe, prior: Prior | None) -> GalleryState:
     rows = np.sort(rows[faces.enrollable[rows]])
-    return Snapshot.fitted(faces.vectors[rows], faces.people[rows], recipe, prior)
+    return GalleryState.fitted(faces.vectors[rows], faces.people[rows], recipe, prior)
 
 
 class SimulatedDoor:
     """A new door, which learns from its attempts as the service's do."""
 
-    def __init__(self, gallery: Snapshot, rate: float) -> None:
+    def __init__(self, gallery: GalleryState, rate: float) -> None:
         self.gallery, self.settings, self.model = gallery, GallerySettings(false_accept_rate=rate), DoorModel()
-        self._regulars: dict[int, Floats] = {}
+        self._reference_embeddings: dict[int, Floats] = {}
 
     @property
     def threshold(self) -> float | None:
@@ -105,14 +105,14 @@ class SimulatedDoor:
         if self.model.is_stranger(self.gallery, self.settings, verdict) and self.gallery.matcher:
             self.model.note_stranger(self.gallery.matcher, frames[0])
         elif verdict.person is not None and self.model.sure_threshold(self.gallery, self.settings, verdict):
-            self._regulars.setdefault(verdict.person, frames[0])
-            if regulars_used(len(self._regulars)) > max(self.model.evidence.people, 1):
+            self._reference_embeddings.setdefault(verdict.person, frames[0])
+            if references_used(len(self._reference_embeddings)) > max(self.model.evidence.people, 1):
                 self.change_gallery(self.gallery)
         return verdict
 
-    def change_gallery(self, gallery: Snapshot) -> None:
-        owners = list(self._regulars)[: regulars_used(len(self._regulars))]
-        vectors = np.array([self._regulars[owner] for owner in owners])
+    def change_gallery(self, gallery: GalleryState) -> None:
+        owners = list(self._reference_embeddings)[: references_used(len(self._reference_embeddings))]
+        vectors = np.array([self._reference_embeddings[owner] for owner in owners])
         self.gallery, self.model = gallery, self.model.measured(gallery, np.array(owners), vectors)
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from kcnrc.calibration.snapshot import settings_of
+from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.errors import InvalidInput, Unavailable
 from kcnrc.gallery.probes import Reading, Upload, read_frame
 from kcnrc.gallery.workers import Needs, Workers

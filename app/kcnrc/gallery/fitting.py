@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from kcnrc.calibration.snapshot import Snapshot
+from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
 from kcnrc.gallery.models import Models
 from kcnrc.store import galleries
@@ -24,30 +24,30 @@ class Fitter:
         self._last_change: dict[int, tuple[int, float]] = {}  # Revision and time, by gallery.
         self.faces: dict[int, int] = {}
 
-    def tend(self, row: GalleryRow) -> None:
+    def refit_if_due(self, row: GalleryRow) -> None:
         live = self._models.live(row)
         live.adopt_stored_model(row)
-        snapshot = live.current(row)
-        self.faces[row.row_id] = snapshot.size.faces
-        if self._is_due(row, snapshot, live.fit_seconds):
-            with lease(self._database, row, timedelta(seconds=20 + snapshot.size.faces / 2000)) as granted:
+        state = live.current(row)
+        self.faces[row.row_id] = state.size.faces
+        if self._is_due(row, state, live.fit_seconds):
+            with lease(self._database, row, timedelta(seconds=20 + state.size.faces / 2000)) as granted:
                 if granted:
-                    snapshot = live.refit(row)
-        self._models.finish_erasure(row, snapshot)
+                    state = live.refit(row)
+        self._models.finish_erasure(row, state)
 
-    def _is_due(self, row: GalleryRow, snapshot: Snapshot, fit_seconds: float) -> bool:
+    def _is_due(self, row: GalleryRow, state: GalleryState, fit_seconds: float) -> bool:
         revision, since = self._last_change.get(row.row_id, (-1, 0.0))
         if revision != row.revision:
             since = time.monotonic()
             self._last_change[row.row_id] = row.revision, since
-        if not is_outdated(snapshot, row):
+        if not is_outdated(state, row):
             return False
         patience = _QUIET_S + _QUIET_FITS * fit_seconds
         most_drift = _REFIT_DRIFT if self._models.fit_process.doors_are_in_use else _DRIFT_WITHOUT_DOORS
-        drifted = snapshot.drift >= most_drift and snapshot.size.faces > SMALL_GALLERY_FACES
+        drifted = state.drift >= most_drift and state.size.faces > SMALL_GALLERY_FACES
         # An erasure does not wait for quiet, which a busy gallery might never have.
-        erased = row.erased_revision > snapshot.model.revision and snapshot.model.age_seconds > patience
-        return drifted or erased or has_other_recipe(snapshot, row) or time.monotonic() - since > patience
+        erased = row.erased_revision > state.model.revision and state.model.age_seconds > patience
+        return drifted or erased or has_other_recipe(state, row) or time.monotonic() - since > patience
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 from kcnrc.auth import keys
 from kcnrc.auth.callers import Caller, may_use, require_gallery
-from kcnrc.calibration.snapshot import scores_alike
+from kcnrc.calibration.gallery_state import scores_alike
 from kcnrc.errors import Conflict
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.models import Models

@@ -5,7 +5,7 @@ from typing import Any
 
 from kcnrc.auth.callers import Caller
 from kcnrc.calibration.door_model import DoorModel
-from kcnrc.calibration.snapshot import Snapshot, settings_of
+from kcnrc.calibration.gallery_state import GalleryState, settings_of
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import retrying
 from kcnrc.gallery.models import Models
@@ -19,22 +19,22 @@ from kcnrc.store.galleries import GalleryRow
 _MOST_FACES_CHECKED = 10_000
 
 
-def reload(database: Database, models: Models, caller: Caller) -> tuple[GalleryRow, Snapshot]:
-    def work(caller: Caller) -> tuple[GalleryRow, Snapshot]:
-        snapshot = models.live(caller.gallery).refit(caller.gallery)
+def reload(database: Database, models: Models, caller: Caller) -> tuple[GalleryRow, GalleryState]:
+    def work(caller: Caller) -> tuple[GalleryRow, GalleryState]:
+        state = models.live(caller.gallery).refit(caller.gallery)
         with database.write() as connection:
-            caller.record(connection, "model.reloaded", version=snapshot.model.version)
-        models.finish_erasure(caller.gallery, snapshot)
-        return caller.gallery, snapshot
+            caller.record(connection, "model.reloaded", version=state.model.version)
+        models.finish_erasure(caller.gallery, state)
+        return caller.gallery, state
 
     return retrying(database, caller, work)
 
 
-def closest(store: Store, snapshot: Snapshot, count: int) -> ClosestPairs:
-    checked = min(snapshot.size.faces, _MOST_FACES_CHECKED)
-    pairs = closest_pairs(snapshot.matcher.dictionary, count, checked) if snapshot.matcher else []
+def closest(store: Store, state: GalleryState, count: int) -> ClosestPairs:
+    checked = min(state.size.faces, _MOST_FACES_CHECKED)
+    pairs = closest_pairs(state.matcher.dictionary, count, checked) if state.matcher else []
     with store.database.read() as connection:
-        known = people.by_row_ids(connection, store.cipher, {key for *both, _ in pairs for key in both})
+        known = people.by_row_ids(connection, store.cipher, {person for *both, _ in pairs for person in both})
     items = [
         ClosePair(person_ids=[known[first].id, known[second].id], cosine=round(cosine, 5))
         for first, second, cosine in pairs
@@ -43,39 +43,41 @@ def closest(store: Store, snapshot: Snapshot, count: int) -> ClosestPairs:
     return ClosestPairs(items=items, faces_checked=checked)
 
 
-def describe(features: Features, models: Models, row: GalleryRow, snapshot: Snapshot, look_ups: DoorModel) -> ModelInfo:
+def describe(
+    features: Features, models: Models, row: GalleryRow, state: GalleryState, look_ups: DoorModel
+) -> ModelInfo:
     settings = settings_of(row)
     return ModelInfo(
         gallery=row.id,
-        version=snapshot.model.version,
+        version=state.model.version,
         features=features.name(row),
         pipeline=features.version(row),
-        method=snapshot.model.recipe.method,
-        people=snapshot.size.people,
-        faces=snapshot.size.faces,
+        method=state.model.recipe.method,
+        people=state.size.people,
+        faces=state.size.faces,
         false_accept_rate=settings.false_accept_rate,
-        fitted_at=snapshot.model.fitted_at,
-        changes_since_fit=snapshot.changes_since_fit,
+        fitted_at=state.model.fitted_at,
+        changes_since_fit=state.changes_since_fit,
         erasure_pending=models.is_erasure_pending(row),
         fit_error=models.live(row).fit_error,
         notice=features.notice(row),
-        **thresholds(row, snapshot, look_ups),
+        **thresholds(row, state, look_ups),
     )
 
 
 def forecast(
-    row: GalleryRow, snapshot: Snapshot, rate: float, look_ups: DoorModel, doors: dict[str, DoorModel]
+    row: GalleryRow, state: GalleryState, rate: float, look_ups: DoorModel, doors: dict[str, DoorModel]
 ) -> BudgetForecast:
     """The thresholds under that budget, with none set by hand."""
     row = replace(row, settings=row.settings | {"false_accept_rate": rate, "threshold": None})
-    own = thresholds(row, snapshot, look_ups)
-    at_doors = {door_id: thresholds(row, snapshot, door)["threshold"] for door_id, door in doors.items()}
+    own = thresholds(row, state, look_ups)
+    at_doors = {door_id: thresholds(row, state, door)["threshold"] for door_id, door in doors.items()}
     return BudgetForecast(threshold=own["threshold"], doors=at_doors, threshold_basis=own["threshold_basis"])
 
 
-def thresholds(row: GalleryRow, snapshot: Snapshot, door: DoorModel) -> dict[str, Any]:
+def thresholds(row: GalleryRow, state: GalleryState, door: DoorModel) -> dict[str, Any]:
     """The fields that a model and a door's status share."""
-    identify, verify = (door.threshold(snapshot, settings_of(row), verify=one) for one in (False, True))
+    identify, verify = (door.threshold(state, settings_of(row), verify=one) for one in (False, True))
     return {
         "threshold": identify.value and round(identify.value, 5),
         "verify_threshold": verify.value and round(verify.value, 5),

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Literal
 
 from kcnrc.auth.callers import Caller
+from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.calibration.priors import Prior, prior_for
-from kcnrc.calibration.snapshot import Snapshot
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery.fit_process import FitProcess
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, LiveGallery, retrying
@@ -31,7 +31,7 @@ class Models:
                 self._live[row.row_id, row.epoch] = LiveGallery(self._store, self._priors, self.fit_process, row)
             return self._live[row.row_id, row.epoch]
 
-    def ready(self, caller: Caller) -> tuple[GalleryRow, Snapshot]:
+    def ready(self, caller: Caller) -> tuple[GalleryRow, GalleryState]:
         """The caller's gallery, with a model that is fit to decide on."""
         return retrying(
             self._store.database, caller, lambda now: (now.gallery, self.live(now.gallery).ready(now.gallery))
@@ -49,9 +49,9 @@ class Models:
         """An erasure stops matches at once, but is complete only when the model and the database's log are clean."""
         return row.erased_revision > self._scrubbed_revisions.get(row.row_id, 0)
 
-    def finish_erasure(self, row: GalleryRow, snapshot: Snapshot) -> None:
+    def finish_erasure(self, row: GalleryRow, state: GalleryState) -> None:
         """Empties the log, if a model that was fitted since the erasure is serving."""
-        refitted = snapshot.model.revision >= row.erased_revision
+        refitted = state.model.revision >= row.erased_revision
         if self.is_erasure_pending(row) and refitted and self._store.database.scrub():
             self._scrubbed_revisions[row.row_id] = row.erased_revision
 

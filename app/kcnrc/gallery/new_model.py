@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kcnrc.calibration.gallery_state import GalleryState, recipe_of
 from kcnrc.calibration.model import Model
 from kcnrc.calibration.policy import GallerySize
 from kcnrc.calibration.priors import Prior, prior_for
-from kcnrc.calibration.snapshot import Snapshot, recipe_of
 from kcnrc.store import faces, galleries, strangers
 from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
@@ -39,7 +39,7 @@ class Tally:
 @dataclass(frozen=True)
 class NewModel:
     gallery: GalleryRow  # As the fit saw it.
-    snapshot: Snapshot
+    state: GalleryState
     tally: Tally
     cpu_seconds: float
 
@@ -47,7 +47,7 @@ class NewModel:
 def fit(store: Store, priors: Mapping[str, Prior], gallery: int) -> NewModel | None:
     """None if the gallery is gone."""
     started = time.thread_time()
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         if (row := galleries.get(connection, gallery)) is None:
             return None
         vectors = faces.vectors_of_gallery(connection, store.cipher, row.row_id)
@@ -57,4 +57,4 @@ def fit(store: Store, priors: Mapping[str, Prior], gallery: int) -> NewModel | N
     model, matcher = Model.fit(
         vectors, size, recipe, prior, samples, version=row.model_version + 1, revision=row.revision
     )
-    return NewModel(row, Snapshot(row.revision, model, matcher, size, prior), tally, time.thread_time() - started)
+    return NewModel(row, GalleryState(row.revision, model, matcher, size, prior), tally, time.thread_time() - started)

@@ -1,4 +1,4 @@
-"""What a request's images or vectors amount to."""
+"""Turns uploads into embeddings or rejection reasons."""
 
 from dataclasses import dataclass, field
 

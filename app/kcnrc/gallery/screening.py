@@ -20,10 +20,10 @@ def is_due(row: GalleryRow) -> bool:
 def screen(connection: Connection, cipher: Cipher, row: GalleryRow) -> GalleryRow:
     """Flags them, with an event for each person. Nothing is deleted."""
     check = check_for(row.pipeline or "")
-    if check and len((stored := faces.vectors_of_gallery(connection, cipher, row.row_id)).keys):
+    if check and len((stored := faces.vectors_of_gallery(connection, cipher, row.row_id)).row_ids):
         refused = ~check.passes(stored.rows, for_enrolment=True)
         for person in set(stored.owners[refused].tolist()):
-            flagged = [face for face in faces.of_people(connection, [person]) if face.row_id in stored.keys[refused]]
+            flagged = [face for face in faces.of_people(connection, [person]) if face.row_id in stored.row_ids[refused]]
             faces.flag_unrecognisable(connection, row.row_id, flagged)
             detail = {"faces": [face.id for face in flagged], "reason": "unrecognisable"}
             events.add(connection, [EventRow("face.flagged", row.id, person=person, detail=detail)])

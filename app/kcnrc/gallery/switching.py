@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from kcnrc.calibration.snapshot import settings_of
+from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.errors import Conflict
 from kcnrc.gallery import screening, trial
 from kcnrc.gallery.features import Features
@@ -84,7 +84,7 @@ class Switcher:
             return row
         return self._begin_unasked(row, features)
 
-    def tend(self, row: GalleryRow) -> None:
+    def continue_switch(self, row: GalleryRow) -> None:
         """Carries a change on, and ends a fallback to `classic` once the weights are there."""
         if row.fell_back and not self.features.default_weights.missing:
             row = self._begin_unasked(row, "sface")
@@ -118,7 +118,7 @@ class Switcher:
             with self.store.database.read() as connection:
                 batch = switching.waiting(connection, row.row_id, _BATCH, after)
                 crops = [faces.crop(connection, self.store.cipher, face) for face, _ in batch]
-            made = [(*keys, self._embedded(row, crop)) for keys, crop in zip(batch, crops, strict=True)]
+            made = [(*row_ids, self._embedded(row, crop)) for row_ids, crop in zip(batch, crops, strict=True)]
             with self.store.database.write() as connection:
                 latest = galleries.latest(connection, row)
                 if (latest.next_pipeline, latest.settings) != (row.next_pipeline, row.settings):

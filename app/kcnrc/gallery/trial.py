@@ -18,8 +18,8 @@ _LEAST_RECOGNISED, _HIGHEST_STRANGERS_COSINE = 0.7, 0.8
 
 def sample_crops(connection: Connection, cipher: Cipher, gallery: int) -> list[bytes]:
     """One crop each of the first people."""
-    keys = {face.person: face.row_id for face in faces.page(connection, gallery, 0, 25 * _PEOPLE) if face.usable}
-    return list(filter(None, (faces.crop(connection, cipher, key) for key in list(keys.values())[:_PEOPLE])))
+    by_person = {face.person: face.row_id for face in faces.page(connection, gallery, 0, 25 * _PEOPLE) if face.usable}
+    return list(filter(None, (faces.crop(connection, cipher, face) for face in list(by_person.values())[:_PEOPLE])))
 
 
 def try_features(pipeline: Pipeline, crops: list[bytes], *, cropped: bool) -> None:

@@ -22,19 +22,19 @@ class Dictionary:
 
     _atoms: Floats
     _owners: Ints
-    _keys: Ints  # Ascending.
+    _faces: Ints  # Their row ids, ascending.
     count: int
     removed: int = 0
     index: Index | None = None  # Rows that it does not cover yet are scanned.
 
     @classmethod
-    def of(cls, atoms: Floats, owners: Ints, keys: Ints) -> Self:
+    def of(cls, atoms: Floats, owners: Ints, faces: Ints) -> Self:
         """Takes the arrays over. `atoms` may have spare rows at its end."""
-        return cls(atoms, owners, keys, len(keys))._indexed()
+        return cls(atoms, owners, faces, len(faces))._indexed()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Spare rows would take memory if they were sent, so they are made again on arrival."""
-        return _with_room, (self.atoms, self.owners, self.keys, self.count, self.removed, self.index)
+        return _with_room, (self.atoms, self.owners, self.faces, self.count, self.removed, self.index)
 
     @property
     def atoms(self) -> Floats:
@@ -45,30 +45,30 @@ class Dictionary:
         return self._owners[: self.count]
 
     @property
-    def keys(self) -> Ints:
-        return self._keys[: self.count]
+    def faces(self) -> Ints:
+        return self._faces[: self.count]
 
-    def extended(self, atoms: Floats, owners: Ints, keys: Ints) -> Self:
+    def extended(self, atoms: Floats, owners: Ints, faces: Ints) -> Self:
         return replace(
             self,
             _atoms=_appended(self._atoms, self.count, atoms),
             _owners=_appended(self._owners, self.count, owners),
-            _keys=_appended(self._keys, self.count, keys),
+            _faces=_appended(self._faces, self.count, faces),
             count=self.count + len(atoms),
         )._indexed()
 
-    def without(self, keys: Ints) -> Self:
+    def without(self, faces: Ints) -> Self:
         """Wipes those atoms, from older views too."""
-        rows = self.rows_of(keys)
+        rows = self.rows_of(faces)
         self._owners[rows] = REMOVED
         self._atoms[rows] = 0
         return replace(self, removed=self.removed + len(rows))
 
-    def rows_of(self, keys: Ints) -> Ints:
-        """The rows of those keys that are present."""
-        rows = np.searchsorted(self.keys, keys)
-        rows, keys = rows[rows < self.count], keys[rows < self.count]
-        return np.asarray(rows[(self._keys[rows] == keys) & (self._owners[rows] != REMOVED)])
+    def rows_of(self, faces: Ints) -> Ints:
+        """The rows, in the dictionary, of those faces that are present."""
+        rows = np.searchsorted(self.faces, faces)
+        rows, faces = rows[rows < self.count], faces[rows < self.count]
+        return np.asarray(rows[(self._faces[rows] == faces) & (self._owners[rows] != REMOVED)])
 
     def nearest(self, probes: Floats, count: int) -> Ints:
         """For each probe, the rows of the atoms with the largest cosine, in no order."""

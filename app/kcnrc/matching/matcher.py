@@ -64,8 +64,10 @@ class Matcher:
     projection: Projection | None = None
 
     @classmethod
-    def fitted(cls, recipe: Recipe, vectors: Floats, owners: Ints, keys: Ints) -> tuple[Self, dict[str, Floats | Ints]]:
-        """Also returns what `restored` needs. Those arrays name faces by their keys, and copy none."""
+    def fitted(
+        cls, recipe: Recipe, vectors: Floats, owners: Ints, faces: Ints
+    ) -> tuple[Self, dict[str, Floats | Ints]]:
+        """Also returns what `restored` needs. Those arrays name faces by their row ids, and copy none."""
         space = Space.fitted(vectors, len(np.unique(owners)), recipe.pca_dimensions)
         atoms = _atoms_with_room(space, vectors)
         arrays: dict[str, Floats | Ints] = dict(space.arrays())
@@ -74,29 +76,29 @@ class Matcher:
             landmarks = rows[choose_landmarks(len(rows), LANDMARKS)]
             components = min(max(len(np.unique(owners[rows])) - 1, 1), _MOST_COMPONENTS)
             fitted = fit_projection(recipe.kernel, atoms[rows], owners[rows], atoms[landmarks], components=components)
-            arrays |= {"landmarks": keys[landmarks], "klfda": fitted.weights}
+            arrays |= {"landmarks": faces[landmarks], "klfda": fitted.weights}
         if recipe.max_atoms_per_person:
-            arrays["pruned"] = np.delete(keys, pruned(recipe.kernel, atoms, owners, recipe.max_atoms_per_person))
-        return cls._assembled(recipe, arrays, atoms, owners.copy(), keys), arrays
+            arrays["pruned"] = np.delete(faces, pruned(recipe.kernel, atoms, owners, recipe.max_atoms_per_person))
+        return cls._assembled(recipe, arrays, atoms, owners.copy(), faces), arrays
 
     @classmethod
     def restored(
-        cls, recipe: Recipe, arrays: dict[str, Floats | Ints], vectors: Floats, owners: Ints, keys: Ints
+        cls, recipe: Recipe, arrays: dict[str, Floats | Ints], vectors: Floats, owners: Ints, faces: Ints
     ) -> Self | None:
         """None if the stored model no longer fits those faces."""
-        if vectors.shape[1] != len(arrays["centre"]) or not np.isin(arrays.get("landmarks", []), keys).all():
+        if vectors.shape[1] != len(arrays["centre"]) or not np.isin(arrays.get("landmarks", []), faces).all():
             return None
-        return cls._assembled(recipe, arrays, _atoms_with_room(Space.from_arrays(arrays), vectors), owners, keys)
+        return cls._assembled(recipe, arrays, _atoms_with_room(Space.from_arrays(arrays), vectors), owners, faces)
 
     @classmethod
-    def _assembled(cls, recipe: Recipe, arrays: dict[str, Any], atoms: Floats, owners: Ints, keys: Ints) -> Self:
+    def _assembled(cls, recipe: Recipe, arrays: dict[str, Any], atoms: Floats, owners: Ints, faces: Ints) -> Self:
         projection = None
         if "klfda" in arrays:
-            projection = Projection(recipe.kernel, atoms[np.searchsorted(keys, arrays["landmarks"])], arrays["klfda"])
+            projection = Projection(recipe.kernel, atoms[np.searchsorted(faces, arrays["landmarks"])], arrays["klfda"])
         if "pruned" in arrays:
-            kept = np.flatnonzero(~np.isin(keys, arrays["pruned"]))
-            atoms, owners, keys = atoms[kept], owners[kept], keys[kept]
-        return cls(recipe, Space.from_arrays(arrays), Dictionary.of(atoms, owners, keys), projection)
+            kept = np.flatnonzero(~np.isin(faces, arrays["pruned"]))
+            atoms, owners, faces = atoms[kept], owners[kept], faces[kept]
+        return cls(recipe, Space.from_arrays(arrays), Dictionary.of(atoms, owners, faces), projection)
 
     def scores(
         self, vectors: Floats, traffic: Traffic | None = None, without: Ints | None = None

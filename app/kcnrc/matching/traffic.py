@@ -18,18 +18,18 @@ SAME_STRANGER_COSINE = 0.6
 
 @dataclass(frozen=True)
 class Traffic:
-    regulars: Floats  # An atom for each of the people who were recognised at the door.
+    reference_embeddings: Floats  # An atom for each of the people who were recognised at the door.
     strangers: Floats  # An atom for each of the last few who were not.
     allowance: float = 0.0  # How far the threshold stands above the gallery's already.
 
     def centred(self, probes: Floats) -> Floats:
-        """The probes less the regulars' mean. A probe's own person is left out of it, or they would be missed more."""
-        if not len(self.regulars):
+        """The probes less the references' mean. A probe's own person is left out, or they would be missed more."""
+        if not len(references := self.reference_embeddings):
             return probes
-        cosines = probes @ self.regulars.T
+        cosines = probes @ references.T
         is_own = cosines.max(axis=1, keepdims=True) > _OWN_SAMPLE_COSINE
-        total = self.regulars.sum(axis=0) - is_own * self.regulars[cosines.argmax(axis=1)]
-        return unit_rows(probes - total / (len(self.regulars) - is_own + _HALF_TRUST_PEOPLE)).astype(np.float32)
+        total = references.sum(axis=0) - is_own * references[cosines.argmax(axis=1)]
+        return unit_rows(probes - total / (len(references) - is_own + _HALF_TRUST_PEOPLE)).astype(np.float32)
 
     def discount(self, probes: Floats, atoms: Floats, mean_atom: Floats) -> Floats:
         """What to take from the scores of each probe's atoms, if recent strangers resemble them. Never negative.

@@ -91,7 +91,7 @@ class Directory:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._indexes: dict[int, _Index] = {}  # By gallery.
-        self._tended_to = 0  # An event's sequence number.
+        self._indexed_to = 0  # An event's sequence number.
 
     def page(self, gallery: GalleryRow, wanted: PeopleQuery) -> Page[Person]:
         with self._current(gallery) as (connection, index):
@@ -115,25 +115,25 @@ class Directory:
             for name in sorted(set(members).union(*at_door.values()), key=lambda name: (folded(name), name))
         ]
 
-    def tend(self) -> None:
+    def update_indexes(self) -> None:
         """Keeps every index current, so that no search waits for one and no erased name lingers."""
         with self._store.database.read() as connection:
             rows = galleries.every(connection)
             newest = events.newest_sequence(connection)
-            changed = events.galleries_with_people_changed(connection, self._tended_to or newest)
+            changed = events.galleries_with_people_changed(connection, self._indexed_to or newest)
         for gone in set(self._indexes) - {row.row_id for row in rows}:
             del self._indexes[gone]
         for row in rows:
             if row.id in changed or row.row_id not in self._indexes:
                 with self._current(row):
                     pass
-        self._tended_to = newest
+        self._indexed_to = newest
 
     @contextmanager
     def _current(self, gallery: GalleryRow) -> Iterator[tuple[Connection, _Index]]:
         """Every change to a person is an event, so the events since tell whom to read again."""
         index, cipher = self._indexes.setdefault(gallery.row_id, _Index()), self._store.cipher
-        with index.lock, self._store.database.snapshot() as connection:
+        with index.lock, self._store.database.consistent_read() as connection:
             newest = events.newest_sequence(connection)
             changed = None if index.sequence is None else events.people_changed(connection, gallery.id, index.sequence)
             if changed is None or len(changed) > _MOST_CHANGES:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kcnrc.auth.callers import Caller, confirm
-from kcnrc.calibration.snapshot import recipe_of, settings_of
+from kcnrc.calibration.gallery_state import recipe_of, settings_of
 from kcnrc.errors import Conflict, Forbidden, InvalidInput
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
@@ -97,8 +97,8 @@ class Enroller:
         photos, features = self._read(caller, upload, skip=set(had)), self.features.name(caller.gallery)
         live = self.models.live(caller.gallery)
         vectors, wanted = {digest: face.vector for digest, face in photos.usable.items()}, not fields.allow_lookalike
-        snapshot = live.ready(caller.gallery, exact_if_small=False)
-        search = Search.of(snapshot, caller.gallery, known.row_id if known else 0, vectors, wanted=wanted)
+        state = live.ready(caller.gallery, exact_if_small=False)
+        search = Search.of(state, caller.gallery, known.row_id if known else 0, vectors, wanted=wanted)
         with self.store.database.write() as connection:
             confirm(connection, caller.key)
             gallery = galleries.latest(connection, caller.gallery)
@@ -215,7 +215,7 @@ class Enroller:
         fields: EnrolFields,
     ) -> None:
         """Rejects other people's faces, and refuses a look-alike."""
-        if search.snapshot.size.faces and not search.snapshot.matcher:
+        if search.state.size.faces and not search.state.matcher:
             raise GalleryChanged
         digests = list(photos.usable)
         if not fields.allow_mismatch:

@@ -14,7 +14,7 @@ from kcnrc.store.events import Selection
 def export_person(store: Store, caller: Caller, person_id: str) -> PersonExport:
     with store.database.write() as connection:
         caller.record(connection, "person.exported", existing(connection, store.cipher, caller, person_id).row_id)
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         person = existing(connection, store.cipher, caller, person_id)
         exported = [
             ExportedFace(

@@ -5,8 +5,8 @@ from typing import Self
 
 from sqlalchemy import Connection
 
+from kcnrc.calibration.gallery_state import GalleryState, settings_of
 from kcnrc.calibration.policy import TOO_CLOSE, lookalike_threshold
-from kcnrc.calibration.snapshot import Snapshot, settings_of
 from kcnrc.gallery.probes import check_length
 from kcnrc.plumbing.arrays import Floats
 from kcnrc.store import faces
@@ -18,7 +18,7 @@ _NEAR = 0.15  # In cosine under the threshold. A person's score can exceed their
 
 @dataclass(frozen=True)
 class Search:
-    snapshot: Snapshot
+    state: GalleryState
     person: int
     vectors: dict[bytes, Floats]  # By photo.
     threshold: float | None
@@ -26,31 +26,31 @@ class Search:
 
     @classmethod
     def of(
-        cls, snapshot: Snapshot, gallery: GalleryRow, person: int, vectors: dict[bytes, Floats], *, wanted: bool
+        cls, state: GalleryState, gallery: GalleryRow, person: int, vectors: dict[bytes, Floats], *, wanted: bool
     ) -> Self:
         """Unless `wanted`, it only checks that the vectors fit the gallery."""
-        threshold, lookalikes = lookalike_threshold(snapshot.evidence(), settings_of(gallery)) if wanted else None, {}
+        threshold, lookalikes = lookalike_threshold(state.evidence(), settings_of(gallery)) if wanted else None, {}
         for photo, vector in vectors.items():
-            if snapshot.matcher:
-                check_length(vector, len(snapshot.matcher.space.centre))
-            if snapshot.matcher and threshold:
-                ranking = snapshot.matcher.ranking(vector)
+            if state.matcher:
+                check_length(vector, len(state.matcher.space.centre))
+            if state.matcher and threshold:
+                ranking = state.matcher.ranking(vector)
                 least = max(threshold, ranking.pop(person, 0.0) - TOO_CLOSE)
                 if rivals := [other for other, score in ranking.items() if score > least]:
                     lookalikes[photo] = rivals[0]
-        return cls(snapshot, person, vectors, threshold, lookalikes)
+        return cls(state, person, vectors, threshold, lookalikes)
 
     def still_holds(self, connection: Connection, cipher: Cipher, gallery: GalleryRow, person: int) -> bool:
         """Whether no change since can alter it. Ask within the write, so that no face gets two ids."""
         if person != self.person:
             return False
-        if gallery.revision == self.snapshot.revision:
+        if gallery.revision == self.state.revision:
             return True
         matcher, changes = (
-            self.snapshot.matcher,
-            faces.changes_since(connection, cipher, gallery.row_id, self.snapshot.revision),
+            self.state.matcher,
+            faces.changes_since(connection, cipher, gallery.row_id, self.state.revision),
         )
-        if matcher is None or self.threshold is None or len(changes) != gallery.revision - self.snapshot.revision:
+        if matcher is None or self.threshold is None or len(changes) != gallery.revision - self.state.revision:
             return False
         if any(change.person in (person, *self.lookalikes.values()) for change in changes):
             return False

@@ -18,7 +18,7 @@ from kcnrc.store.people import PersonRow
 
 
 def get(store: Store, caller: Caller, person_id: str) -> Person:
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         return described(connection, [existing(connection, store.cipher, caller, person_id)])[0]
 
 
@@ -45,7 +45,7 @@ def restrict(store: Store, caller: Caller, person_id: str, limits: Restriction) 
 
 
 def get_face(store: Store, caller: Caller, person_id: str, face_id: str) -> FaceInfo:
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         return _face_info(existing_face(connection, store.cipher, caller, person_id, face_id))
 
 

@@ -25,7 +25,7 @@ def follow(store: Store, caller: Caller, batch: RosterRows) -> RosterOutcomes:
     ids, cipher = [row.person_id for row in batch.rows], store.cipher
     if len(set(ids)) < len(ids):
         raise InvalidInput("invalid_field", "rows: two have the same person_id.")
-    with store.database.snapshot() if batch.dry_run else store.database.write() as connection:
+    with store.database.consistent_read() if batch.dry_run else store.database.write() as connection:
         confirm(connection, caller.key)
         caller = replace(caller, gallery=galleries.latest(connection, caller.gallery))
         known = people.by_ids(connection, cipher, caller.gallery.row_id, ids)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from kcnrc.errors import Conflict, Unavailable
 from kcnrc.service import restore_report
 from kcnrc.settings import Settings
-from kcnrc.store import backup_file, carrying, copying, events, opening, salvage, scratch, secret
+from kcnrc.store import backup_file, copying, events, opening, restore_merge, salvage, scratch, secret
 from kcnrc.store.cipher import Cipher, is_initialised
 from kcnrc.store.database import Database
 from kcnrc.store.events import EventRow
@@ -29,7 +29,7 @@ def back_up(settings: Settings, path: Path) -> None:
         raise Conflict("file_exists", f"{path} exists already; name a new file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(open_database(settings, create=False)) as live, ExitStack() as stack:
-        with live.snapshot() as source:
+        with live.consistent_read() as source:
             file = stack.enter_context(backup_file.built_from(source, path.parent, now()))
         scratch.publish(file, path)
 
@@ -48,30 +48,30 @@ def restore(
             raise Unavailable("wrong_secret", _WRONG_SECRET.format(folder=folder))
         running = _refusal_unless_alone(database)
         with salvage.opened(database, folder) as live:
-            last_row_ids, carried = live.last_row_ids, None
+            last_row_ids, merged = live.last_row_ids, None
             if not live.is_empty():
                 live_cipher = None
                 with live.tolerating_damage():
                     live_cipher = secret.try_each(live.connection, known)
                     if not running:
                         secret.promote_next(settings, live.connection)
-                carried = carrying.carry_across(backup, live, cipher, live_cipher)
+                merged = restore_merge.merge(backup, live, cipher, live_cipher)
             current = secret.current(settings, database)
             rotated = not secret.try_each(backup, [current])
             if rotated and settings.secret_key:
                 with live.tolerating_damage():
                     if is_initialised(live.connection):  # A mistyped secret must not become the new one.
                         Cipher.unlock(live.connection, current)
-        for line in restore_report.changes(carried, backup, cipher) if carried else [restore_report.NOTHING_TO_CARRY]:
+        for line in restore_report.changes(merged, backup, cipher) if merged else [restore_report.NOTHING_TO_MERGE]:
             tell(line)
-        if carried and not agree():
+        if merged and not agree():
             raise Conflict("not_confirmed", "Nothing was restored. To go ahead, add --yes.")
         if running:
             raise running
         if rotated:
             tell("The backup was made with an earlier secret; its data is encrypted again with the current one.")
             _encrypt_again(backup, cipher, current)
-        events.add(backup, [EventRow("backup.restored", detail={"dropped": carried.dropped} if carried else None)])
+        events.add(backup, [EventRow("backup.restored", detail={"dropped": merged.dropped} if merged else None)])
         if database.file:
             _replace_file(database, database.file.resolve(), backup)
         else:

@@ -37,13 +37,13 @@ class Upkeep:
             self._start(partial(retention.purge, service.store, service.settings.event_retention_days)),
             self._start(service.recorder.store_last_heard, _SLOW_TICK_S),
             self._start(service.key_use.store, _SLOW_TICK_S),
-            self._start(service.directory.tend, _SLOW_TICK_S, heavy=True),
+            self._start(service.directory.update_indexes, _SLOW_TICK_S, heavy=True),
             self._start(partial(retention.purge_pictures, service.database), _SLOW_TICK_S),
             self._start(self._measure, _SLOW_TICK_S),
             self._start(self._free_memory, 2 * _SLOW_TICK_S),
-            self._start(partial(self._for_each_gallery, self._fitter.tend), heavy=True),
-            self._start(self._tend_doors, heavy=True),
-            self._start(partial(self._for_each_gallery, service.switcher.tend), heavy=True),
+            self._start(partial(self._for_each_gallery, self._fitter.refit_if_due), heavy=True),
+            self._start(self._measure_doors, heavy=True),
+            self._start(partial(self._for_each_gallery, service.switcher.continue_switch), heavy=True),
         ]
         if home_assistant := service.unlocker.home_assistant:
             threads.append(self._start(home_assistant.publish_doors, _SLOW_TICK_S))
@@ -90,9 +90,9 @@ class Upkeep:
         if not all(outcomes):
             self._stopping.wait(_PAUSE_AFTER_FAILURE_S)
 
-    def _tend_doors(self) -> None:
+    def _measure_doors(self) -> None:
         door_memory, models = self._service.door_memory, self._service.models
-        self._for_each_gallery(lambda row: door_memory.tend(row, models.live(row).current(row)))
+        self._for_each_gallery(lambda row: door_memory.measure_again(row, models.live(row).current(row)))
 
     def _send_webhooks(self) -> None:
         """Each on a thread of its own, so that a slow receiver delays no other."""

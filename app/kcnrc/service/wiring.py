@@ -91,10 +91,8 @@ class Service:
             self.features.catalogue.pull(name, download=not self.settings.offline)
         row = self.switcher.follow_upgrade(row)
         self.features.pipeline(row)
-        snapshot = self.models.live(row).current(row)
-        self.models.finish_erasure(row, snapshot)
-        log.info(
-            "Gallery %s: %d people, %d faces, features %s.", row.id, snapshot.size.people, snapshot.size.faces, name
-        )
+        state = self.models.live(row).current(row)
+        self.models.finish_erasure(row, state)
+        log.info("Gallery %s: %d people, %d faces, features %s.", row.id, state.size.people, state.size.faces, name)
         if notice := self.features.notice(row):
             log.warning("%s", notice)

@@ -18,7 +18,7 @@ _TRACES = {
 
 
 def replace_all(source: Connection, target: Connection) -> None:
-    """Replaces all rows of `target`, a write transaction, with those of `source`, a snapshot."""
+    """Replaces all rows of `target`, a write transaction, with those of `source`, a consistent read."""
     for table in reversed(metadata.sorted_tables):
         target.execute(delete(table))
     for table in metadata.sorted_tables:

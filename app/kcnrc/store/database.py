@@ -89,7 +89,7 @@ class Database:
         if self.file:
             alone = self._take_lock(fcntl.LOCK_EX)
         else:
-            with self.snapshot() as connection:
+            with self.consistent_read() as connection:
                 alone = not postgresql.is_service_running(connection)
         if not alone:
             detail = "The service or another command is running on this database; stop it, and every replica, first."
@@ -113,9 +113,9 @@ class Database:
             raise failure(cause) from error
 
     @contextmanager
-    def snapshot(self) -> Iterator[Connection]:
+    def consistent_read(self) -> Iterator[Connection]:
         """A read transaction in which all statements see the same moment."""
-        with self._transaction("BEGIN" if self.file else postgresql.BEGIN_SNAPSHOT) as connection:
+        with self._transaction("BEGIN" if self.file else postgresql.BEGIN_CONSISTENT_READ) as connection:
             yield connection
 
     @contextmanager

@@ -47,5 +47,5 @@ def add(connection: Connection, cipher: Cipher, place: Place, person: int, vecto
 
 
 def remove(connection: Connection, **which: int) -> None:
-    """By `key`, `gallery`, `door` or `person`."""
+    """By `key` (the row id), `gallery`, `door` or `person`."""
     connection.execute(delete(samples).filter_by(**which))

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -67,7 +67,7 @@ class NewFace:
 
 @dataclass(frozen=True)
 class Vectors:
-    keys: Ints
+    row_ids: Ints
     owners: Ints
     rows: Floats
 
@@ -100,14 +100,14 @@ def page(connection: Connection, gallery: int, start: int, size: int) -> list[Fa
 
 
 def add(connection: Connection, cipher: Cipher, gallery: int, person: int, new: Sequence[NewFace]) -> list[str]:
-    keys = []
+    row_ids = []
     for face in new:
         values = {"id": face.id, "gallery": gallery, "person": person, "source_digest": face.source_digest}
         values |= {"vector": encrypt_vector(cipher, face.vector, person), "learned": face.learned}
-        keys.append(key := connection.execute(_INSERT, values).scalar_one())
+        row_ids.append(row_id := connection.execute(_INSERT, values).scalar_one())
         if face.crop:
-            connection.execute(insert(crops), {"face": key, "jpeg": cipher.encrypt(face.crop, crop_context(key))})
-    _log(connection, gallery, [(key, person) for key in keys], added=True)
+            connection.execute(insert(crops), {"face": row_id, "jpeg": cipher.encrypt(face.crop, crop_context(row_id))})
+    _log(connection, gallery, [(row_id, person) for row_id in row_ids], added=True)
     return [face.id for face in new]
 
 
@@ -161,26 +161,26 @@ def vectors_of_person(connection: Connection, cipher: Cipher, person: int) -> li
 
 
 def vectors_of_gallery(connection: Connection, cipher: Cipher, gallery: int) -> Vectors:
-    """Needs a snapshot. A damaged face is left out, so that it does not shut the whole gallery."""
+    """Needs a consistent read. A damaged face is left out, so that it does not shut the whole gallery."""
     total = count(connection, gallery)
-    keys, owners, rows = np.empty(total, np.int64), np.empty(total, np.int64), np.empty((0, 0), np.float32)
+    row_ids, owners, rows = np.empty(total, np.int64), np.empty(total, np.int64), np.empty((0, 0), np.float32)
     statement, after, filled = _VECTORS.where(faces.c.gallery == gallery).limit(_BATCH), 0, 0
     while batch := connection.execute(statement.where(faces.c.key > after)).all():
         after, opened = batch[-1].key, []
-        for key, person, encrypted in batch:
+        for row_id, person, encrypted in batch:
             if readable := _readable(cipher, encrypted, vector_context(person)):
-                opened.append((key, person, readable))
+                opened.append((row_id, person, readable))
         if opened:
-            batch_keys, batch_owners, plain = zip(*opened, strict=True)
+            batch_ids, batch_owners, plain = zip(*opened, strict=True)
             block = np.frombuffer(b"".join(plain), _VECTOR_TYPE).reshape(len(opened), -1)
             rows = rows if filled else np.empty((total, block.shape[1]), np.float32)
             span, filled = slice(filled, filled + len(opened)), filled + len(opened)
-            keys[span], owners[span], rows[span] = batch_keys, batch_owners, block
-    return Vectors(keys[:filled], owners[:filled], rows[:filled])
+            row_ids[span], owners[span], rows[span] = batch_ids, batch_owners, block
+    return Vectors(row_ids[:filled], owners[:filled], rows[:filled])
 
 
 def changes_since(connection: Connection, cipher: Cipher, gallery: int, revision: int) -> list[Change]:
-    rows = connection.execute(_CHANGES, {"gallery": gallery, "revision": revision})
+    rows: Iterable[Any] = connection.execute(_CHANGES, {"gallery": gallery, "revision": revision})
     return [
         Change(revision, face, person, added, decrypt_vector(cipher, encrypted, person) if added else None)
         for revision, face, person, added, encrypted in rows

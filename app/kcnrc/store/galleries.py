@@ -11,7 +11,7 @@ from kcnrc.errors import NotFound
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.tables import changes, galleries, models, now
 
-_BY_KEY = select(galleries).where(galleries.c.key == bindparam("key"))
+_BY_ROW_ID = select(galleries).where(galleries.c.key == bindparam("row_id"))
 _EVERY = select(galleries).order_by(galleries.c.key)
 
 
@@ -40,8 +40,8 @@ def new_epoch() -> str:
     return secrets.token_hex(8)
 
 
-def get(connection: Connection, key: int) -> GalleryRow | None:
-    row = connection.execute(_BY_KEY, {"key": key}).first()
+def get(connection: Connection, row_id: int) -> GalleryRow | None:
+    row = connection.execute(_BY_ROW_ID, {"row_id": row_id}).first()
     return None if row is None else GalleryRow(*row)
 
 
@@ -69,23 +69,23 @@ def add(connection: Connection, gallery_id: str, **values: Any) -> GalleryRow:
     return GalleryRow(*list(connection.execute(statement).one()))
 
 
-def change(connection: Connection, key: int, **values: Any) -> GalleryRow:
-    statement = update(galleries).where(galleries.c.key == key).values(values).returning(galleries)
+def change(connection: Connection, row_id: int, **values: Any) -> GalleryRow:
+    statement = update(galleries).where(galleries.c.key == row_id).values(values).returning(galleries)
     return GalleryRow(*list(connection.execute(statement).one()))
 
 
-def remove(connection: Connection, key: int) -> None:
-    connection.execute(delete(galleries).where(galleries.c.key == key))
+def remove(connection: Connection, row_id: int) -> None:
+    connection.execute(delete(galleries).where(galleries.c.key == row_id))
 
 
-def take_lease(connection: Connection, key: int, duration: timedelta) -> bool:
+def take_lease(connection: Connection, row_id: int, duration: timedelta) -> bool:
     free = or_(galleries.c.leased_until.is_(None), galleries.c.leased_until < now())
-    statement = update(galleries).where(galleries.c.key == key, free).values(leased_until=now() + duration)
+    statement = update(galleries).where(galleries.c.key == row_id, free).values(leased_until=now() + duration)
     return connection.execute(statement).rowcount == 1
 
 
-def end_lease(connection: Connection, key: int) -> None:
-    connection.execute(update(galleries).where(galleries.c.key == key).values(leased_until=None))
+def end_lease(connection: Connection, row_id: int) -> None:
+    connection.execute(update(galleries).where(galleries.c.key == row_id).values(leased_until=None))
 
 
 def stored_model(connection: Connection, cipher: Cipher, gallery: int) -> bytes | None:

@@ -23,7 +23,7 @@ _TIMEOUTS = "; ".join(
     f"SELECT set_config('{name}', '{seconds}s', true) WHERE current_setting('{name}') = '0'"
     for name, seconds in (("lock_timeout", LOCK_WAIT_S), ("idle_in_transaction_session_timeout", 60))
 )
-BEGIN_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_TIMEOUTS}"
+BEGIN_CONSISTENT_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_TIMEOUTS}"
 # Writers take turns, so that row ids and revisions grow in the order of their commits. At a stricter level than
 # READ COMMITTED a writer would see the data as it was before its wait.
 BEGIN_WRITE = (

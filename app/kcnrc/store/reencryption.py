@@ -36,13 +36,13 @@ ENCRYPTED: list[tuple[Column[Any], Any, Callable[[Any], bytes]]] = [
 
 def encrypt_all_again(connection: Connection, old: Cipher, new: Cipher) -> None:
     for column, basis, context_of in ENCRYPTED:
-        (key,) = column.table.primary_key.columns
+        (row_id,) = column.table.primary_key.columns
         page: Select[*tuple[Any, ...]] = (
-            select(key, column, basis).where(column.is_not(None)).order_by(key).limit(_BATCH)
+            select(row_id, column, basis).where(column.is_not(None)).order_by(row_id).limit(_BATCH)
         )
-        rewrite = update(column.table).where(key == bindparam("row")).values({column: bindparam("encrypted")})
+        rewrite = update(column.table).where(row_id == bindparam("row")).values({column: bindparam("encrypted")})
         after = 0
-        while rows := connection.execute(page.where(key > after)).all():
+        while rows := connection.execute(page.where(row_id > after)).all():
             after, values = rows[-1][0], []
             for row in rows:
                 context, encrypted = context_of(row[2]), row[1]

@@ -1,7 +1,7 @@
 """What a restore keeps of the data that it replaces. It never gives back what was taken away since the backup.
 
-A table whose rows can be deleted, or whose columns grant access, needs a `Rule`, and its events a case in `told_by`.
-Events, their private changes, schedules and erased ids need none: `carrying` copies them whole.
+A table whose rows can be deleted, or whose columns grant access, needs a `Rule`, and its events a case in
+`changes_in_event`. Events, their private changes, schedules and erased ids need none: they are copied whole.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -120,7 +120,7 @@ RULES = (
 )
 
 
-def told_by(event: Row, gallery_key: int | None) -> Iterator[tuple[Table, Any, Row]]:
+def changes_in_event(event: Row, gallery_row_id: int | None) -> Iterator[tuple[Table, Any, Row]]:
     """The rows that an event changed, each with its new values. They stand in for rows that cannot be read."""
     detail = event["detail"] or {}
     match event["type"]:
@@ -137,7 +137,7 @@ def told_by(event: Row, gallery_key: int | None) -> Iterator[tuple[Table, Any, R
         case "face.learned":
             yield from ((tables.faces, face, DELETED) for face in detail["replaced"])
         case "strangers.erased":
-            yield tables.strangers, gallery_key, DELETED
+            yield tables.strangers, gallery_row_id, DELETED
         case "key.revoked":
             yield tables.keys, detail["key_id"], {"revoked_at": event["time"]}
         case "door.updated":

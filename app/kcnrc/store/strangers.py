@@ -10,7 +10,7 @@ from kcnrc.store import faces
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.tables import strangers
 
-NO_PERSON = 0  # In place of a person's key.
+NO_PERSON = 0  # In place of a person's row id.
 
 
 def add(connection: Connection, cipher: Cipher, gallery: int, vectors: Sequence[Floats]) -> None:

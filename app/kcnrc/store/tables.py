@@ -1,4 +1,4 @@
-"""The schema. `key` columns are internal and never reused; `id` columns are what users see."""
+"""The schema. The column `key` holds a row id, which is internal and never reused; `id` is what users see."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -26,7 +26,7 @@ from sqlalchemy import (
 
 DEFAULT_GALLERY = "default"
 metadata = MetaData()
-_Key = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only in an INTEGER column.
+_RowId = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only in an INTEGER column.
 _HAS_OTHER = text("other_person IS NOT NULL")
 
 
@@ -46,11 +46,11 @@ def now() -> datetime:
 
 
 def _numbered(name: str, *columns: Any) -> Table:
-    return Table(name, metadata, Column("key", _Key, primary_key=True), *columns, sqlite_autoincrement=True)
+    return Table(name, metadata, Column("key", _RowId, primary_key=True), *columns, sqlite_autoincrement=True)
 
 
 def _owned_by(table: str, name: str, **options: Any) -> Column[int]:
-    return Column(name, _Key, ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
+    return Column(name, _RowId, ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
 
 
 def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
@@ -118,7 +118,7 @@ refused_photos = Table(
 faces = _numbered(
     "faces",
     _required("id", Text, unique=True),
-    _required("gallery", _Key),
+    _required("gallery", _RowId),
     _owned_by("people", "person", index=True),
     _required("source_digest", LargeBinary),
     Column("vector", LargeBinary),  # Encrypted. Null if the gallery's features found no face in the crop.
@@ -145,8 +145,8 @@ changes = Table(
     metadata,
     _owned_by("galleries", "gallery", primary_key=True),
     _required("revision", BigInteger, primary_key=True),
-    _required("face", _Key),
-    _required("person", _Key),
+    _required("face", _RowId),
+    _required("person", _RowId),
     _required("added", Boolean),
 )
 
@@ -220,8 +220,8 @@ liveness_scores = _numbered(
 
 door_samples = _numbered(
     "door_samples",
-    _required("gallery", _Key),
-    Column("door", _Key, ForeignKey("doors.key", ondelete="CASCADE")),  # Null for the gallery's look-ups.
+    _required("gallery", _RowId),
+    Column("door", _RowId, ForeignKey("doors.key", ondelete="CASCADE")),  # Null for the gallery's look-ups.
     _owned_by("people", "person", index=True),
     _required("vector", LargeBinary),  # Encrypted.
     _required("created_at", UtcDateTime, default=now),
@@ -235,7 +235,7 @@ events = _numbered(
     _required("type", Text),
     Column("gallery", Text),
     Column("key_id", Text),
-    Column("person", _Key, index=True),  # No foreign key: events outlive people, without their names.
+    Column("person", _RowId, index=True),  # No foreign key: events outlive people, without their names.
     Column("decision", Text),
     Column("reason", Text),
     Column("score", Double),
@@ -243,7 +243,7 @@ events = _numbered(
     Column("model_version", BigInteger),
     Column("detail", JSON(none_as_null=True)),
     Column("door", Text),
-    Column("other_person", _Key),  # Who was recognised, when a verify claimed someone else.
+    Column("other_person", _RowId),  # Who was recognised, when a verify claimed someone else.
     Index("ix_events_door", "door", "key"),
     Index("ix_events_type", "type", "key"),
     Index("ix_events_other_person", "other_person", sqlite_where=_HAS_OTHER, postgresql_where=_HAS_OTHER),
@@ -259,11 +259,11 @@ private_changes = _numbered(
 
 snapshots = _numbered(
     "snapshots",
-    _required("event", Text, unique=True),  # No foreign key: a refusal's event may be stored a moment later.
+    _required("event", Text, unique=True),
     _owned_by("galleries", "gallery", index=True),
     _owned_by("doors", "door"),
-    Column("person", _Key, ForeignKey("people.key", ondelete="CASCADE"), index=True),
-    Column("other_person", _Key, ForeignKey("people.key", ondelete="CASCADE"), index=True),
+    Column("person", _RowId, ForeignKey("people.key", ondelete="CASCADE"), index=True),
+    Column("other_person", _RowId, ForeignKey("people.key", ondelete="CASCADE"), index=True),
     _required("created_at", UtcDateTime, default=now),
     _required("vector", LargeBinary),  # Encrypted.
     _required("jpeg", LargeBinary),  # Encrypted.
@@ -276,7 +276,7 @@ webhooks = _numbered(
     _required("target", LargeBinary),  # Encrypted: the URL, which may hold a token, and the signing secret.
     Column("types", JSON(none_as_null=True)),
     Column("galleries", JSON(none_as_null=True)),
-    _required("queued_through", _Key),  # The newest event that has been considered for the outbox.
+    _required("queued_through", _RowId),  # The newest event that has been considered for the outbox.
     Column("last_error", Text),
     _required("created_at", UtcDateTime, default=now),
 )

@@ -6,7 +6,7 @@ from kcnrc.api.compreface.wire import OneImage, Options, Reply, TwoImages, route
 from kcnrc.api.dependencies import AttemptsDep, FeaturesDep, PathText
 from kcnrc.api.pools import runs_in
 from kcnrc.auth.callers import Caller
-from kcnrc.calibration.snapshot import settings_of
+from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.errors import InvalidInput
 from kcnrc.gallery.probes import Upload
 from kcnrc.schemas.common import validated

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kcnrc.auth.callers import Caller
-from kcnrc.calibration.snapshot import settings_of
+from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.doors.attempts import Attempts, Outcome
 from kcnrc.doors.replies import present
 from kcnrc.errors import InvalidInput

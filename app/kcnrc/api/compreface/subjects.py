@@ -19,7 +19,7 @@ from kcnrc.store.people import PersonRow
 
 
 def names(store: Store, caller: Caller) -> list[str]:
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         return [person.id for person in people.walk(connection, store.cipher, caller.gallery.row_id)]
 
 
@@ -85,7 +85,7 @@ def page_of_faces(
     store: Store, caller: Caller, name: str | None, start: int, size: int
 ) -> tuple[list[tuple[str, str]], int]:
     """Face ids, each with its person's id, and how many there are in all."""
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         if name:
             person = people.find(connection, store.cipher, caller.gallery.row_id, name)
             theirs = faces.of_people(connection, [person.row_id] if person else [])
@@ -100,7 +100,7 @@ def page_of_faces(
 
 
 def owner_of(store: Store, caller: Caller, face_id: str) -> str:
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         if face := faces.find(connection, caller.gallery.row_id, face_id):
             return people.by_row_ids(connection, store.cipher, [face.person])[face.person].id
     raise NotFound("face_not_found", "Image Id is incorrect")

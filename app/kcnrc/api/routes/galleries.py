@@ -39,8 +39,8 @@ router = new_router("/v1", "galleries")
 @runs_in("models")
 def get_model(caller: AsEnroller, features: FeaturesDep, models: ModelsDep, memory: MemoryDep) -> ModelInfo:
     """The serving model, the threshold for look-ups, and what that rests on."""
-    gallery, snapshot = models.ready(caller)
-    return model_info.describe(features, models, gallery, snapshot, memory.model(gallery, None, snapshot, fresh=True))
+    gallery, state = models.ready(caller)
+    return model_info.describe(features, models, gallery, state, memory.model(gallery, None, state, fresh=True))
 
 
 @router.post("/model/reload")
@@ -49,8 +49,8 @@ def reload_model(
     caller: AsAdmin, database: DatabaseDep, features: FeaturesDep, models: ModelsDep, memory: MemoryDep
 ) -> ModelInfo:
     """Swaps in the newest model, fitting one first if the gallery has changed. Drops no request."""
-    gallery, snapshot = model_info.reload(database, models, caller)
-    return model_info.describe(features, models, gallery, snapshot, memory.model(gallery, None, snapshot, fresh=True))
+    gallery, state = model_info.reload(database, models, caller)
+    return model_info.describe(features, models, gallery, state, memory.model(gallery, None, state, fresh=True))
 
 
 @router.get("/model/forecast")
@@ -63,12 +63,12 @@ def forecast_budget(
     memory: MemoryDep,
 ) -> BudgetForecast:
     """The thresholds that this budget would give if none were set by hand. Changes nothing."""
-    gallery, snapshot = models.ready(caller)
+    gallery, state = models.ready(caller)
     with database.read() as connection:
         own_doors = [door for door in doors.every(connection) if door.gallery == gallery.id]
-    look_ups = memory.model(gallery, None, snapshot, fresh=True)
-    at_doors = {door.id: memory.model(gallery, door, snapshot, fresh=True) for door in own_doors}
-    return model_info.forecast(gallery, snapshot, false_accept_rate, look_ups, at_doors)
+    look_ups = memory.model(gallery, None, state, fresh=True)
+    at_doors = {door.id: memory.model(gallery, door, state, fresh=True) for door in own_doors}
+    return model_info.forecast(gallery, state, false_accept_rate, look_ups, at_doors)
 
 
 @router.get("/model/closest-pairs")

@@ -50,7 +50,7 @@ def erase_person(caller: AsAdmin, person_id: PathText, store: StoreDep, models: 
 @router.get("/{person_id}/access")
 def get_access(caller: AsEnroller, person_id: PathText, store: StoreDep, at: Moment | None = None) -> Access:
     """Which doors would admit the person, now or `at` another time, and why the others would not."""
-    with store.database.snapshot() as connection:
+    with store.database.consistent_read() as connection:
         return access_of(connection, caller.gallery, records.existing(connection, store.cipher, caller, person_id), at)
 
 

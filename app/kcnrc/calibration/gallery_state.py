@@ -37,7 +37,7 @@ def scores_alike(first: GalleryRow, second: GalleryRow) -> bool:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class GalleryState:
     revision: int
     model: Model
     matcher: Matcher | None  # None until a model has been fitted to some face.

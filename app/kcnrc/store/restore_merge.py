@@ -14,7 +14,7 @@ from kcnrc.schemas.schedules import Schedule
 from kcnrc.store import copying, door_samples, faces, galleries, people, private_changes, schedules, switching, tables
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.events import newest_sequence, stored_ids
-from kcnrc.store.restore_rules import DELETED, RULES, Rule, told_by
+from kcnrc.store.restore_rules import DELETED, RULES, Rule, changes_in_event
 from kcnrc.store.salvage import Row, Salvage
 
 # These tell apart two rows that got the same row id on different hosts.
@@ -25,7 +25,7 @@ _EVENTS = tables.events
 
 
 @dataclass
-class Carried:
+class Merged:
     """What a restore keeps and loses, by table. Rows are the backup's."""
 
     other_installation: bool = False
@@ -41,15 +41,15 @@ class Carried:
 class LaterEvents:
     count: int = 0
     complete: bool = False  # Every event since the backup was read, so a deletion without one is damage.
-    told: dict[str, dict[Any, Row]] = field(default_factory=lambda: defaultdict(dict))  # By table, then by row.
+    changes: dict[str, dict[Any, Row]] = field(default_factory=lambda: defaultdict(dict))  # By table, then by row.
     deleted_galleries: set[str] = field(default_factory=set)
     galleries_without_crops: set[str] = field(default_factory=set)
     # Ranges of row ids, by table, that the last restore dropped as too new. Those rows were not deleted.
     dropped_before: dict[str, list[list[int]]] = field(default_factory=dict)
 
 
-def carry_across(backup: Connection, live: Salvage, cipher: Cipher, live_cipher: Cipher | None) -> Carried:
-    carried, last = Carried(), copying.last_row_ids(backup)
+def merge(backup: Connection, live: Salvage, cipher: Cipher, live_cipher: Cipher | None) -> Merged:
+    merged, last = Merged(), copying.last_row_ids(backup)
     today = {
         rule.table.name: {row["key"]: row for row in live.rows(rule.table, _names(rule), last.get(rule.table.name, 0))}
         for rule in RULES
@@ -65,27 +65,27 @@ def carry_across(backup: Connection, live: Salvage, cipher: Cipher, live_cipher:
                     same[rule.table.name][row["key"]] = later
                 elif rule.table is tables.people:
                     other_people.add(row["key"])
-    carried.other_installation = bool(made_together) and not any(made_together)
-    if carried.other_installation:
-        carried.newer = {name: len(rows) for name, rows in today.items()}
-        carried.newer["events"] = sum(1 for _ in live.rows(tables.events, [], 0))
+    merged.other_installation = bool(made_together) and not any(made_together)
+    if merged.other_installation:
+        merged.newer = {name: len(rows) for name, rows in today.items()}
+        merged.newer["events"] = sum(1 for _ in live.rows(tables.events, [], 0))
         copying.continue_numbering(backup, live.used_row_ids())
     else:
         events = _copy_later_events(backup, live, other_people)
         for rule in RULES:
             name = rule.table.name
-            _note_newer(rule, backup, today[name].keys() - same[name].keys(), events, carried)
-            _apply(rule, backup, live, same[name], events, carried)
-        _carry_profiles(backup, same["people"], cipher, live_cipher)
-        _carry_outbox(backup, live, list(same["webhooks"]))
-        _carry_schedules(backup, live)
-        _carry_erased_ids(backup, live, same["galleries"], carried.deleted["people"])
-        _carry_private_changes(backup, live, same["people"], cipher, live_cipher)
-        _finish_deletions(backup, same, events, carried)
-        carried.events = events.count
-    _carry_revoked_keys(backup, live, last.get("keys", 0), related=not carried.other_installation)
-    carried.unreadable = {name: len(row_ids) for name, row_ids in live.unreadable.items() if row_ids}
-    return carried
+            _note_newer(rule, backup, today[name].keys() - same[name].keys(), events, merged)
+            _apply(rule, backup, live, same[name], events, merged)
+        _keep_profiles(backup, same["people"], cipher, live_cipher)
+        _keep_outbox(backup, live, list(same["webhooks"]))
+        _keep_schedules(backup, live)
+        _keep_erased_ids(backup, live, same["galleries"], merged.deleted["people"])
+        _keep_private_changes(backup, live, same["people"], cipher, live_cipher)
+        _finish_deletions(backup, same, events, merged)
+        merged.events = events.count
+    _keep_revoked_keys(backup, live, last.get("keys", 0), related=not merged.other_installation)
+    merged.unreadable = {name: len(row_ids) for name, row_ids in live.unreadable.items() if row_ids}
+    return merged
 
 
 def _copy_later_events(backup: Connection, live: Salvage, other_people: Collection[int]) -> LaterEvents:
@@ -122,10 +122,10 @@ def _copy_later_events(backup: Connection, live: Salvage, other_people: Collecti
 
 
 def _note_event(later: LaterEvents, event: Row, gallery_row_id: int | None) -> None:
-    for table, name, values in told_by(event, gallery_row_id):
-        told = later.told[table.name]
-        if told.get(name) is not DELETED:
-            told[name] = values if values is DELETED else told.get(name, {}) | values
+    for table, name, values in changes_in_event(event, gallery_row_id):
+        changes = later.changes[table.name]
+        if changes.get(name) is not DELETED:
+            changes[name] = values if values is DELETED else changes.get(name, {}) | values
     if event["type"] == "gallery.deleted":
         later.deleted_galleries.add(event["gallery"])
     if event["type"] == "gallery.updated" and event["detail"].get("store_crops") is False:
@@ -136,11 +136,11 @@ def _rows(backup: Connection, rule: Rule) -> list[Row]:
     return [dict(row) for row in backup.execute(select(*rule.table.c[tuple(_names(rule))])).mappings()]
 
 
-def _note_newer(rule: Rule, backup: Connection, newer: set[int], events: LaterEvents, carried: Carried) -> None:
+def _note_newer(rule: Rule, backup: Connection, newer: set[int], events: LaterEvents, merged: Merged) -> None:
     name, restored = rule.table.name, set(backup.scalars(select(rule.table.c.key)))
-    carried.newer[name] = len(newer)
+    merged.newer[name] = len(newer)
     if dropped := newer | (_row_ids_in(events.dropped_before.get(name, [])) - restored):
-        carried.dropped[name] = _ranges(dropped)
+        merged.dropped[name] = _ranges(dropped)
 
 
 def _names(rule: Rule) -> list[str]:
@@ -148,16 +148,16 @@ def _names(rule: Rule) -> list[str]:
 
 
 def _apply(
-    rule: Rule, backup: Connection, live: Salvage, today: dict[int, Row], events: LaterEvents, carried: Carried
+    rule: Rule, backup: Connection, live: Salvage, today: dict[int, Row], events: LaterEvents, merged: Merged
 ) -> None:
-    table, told = rule.table, events.told[rule.table.name]
-    deleted, changed = carried.deleted.setdefault(table.name, []), carried.changed.setdefault(table.name, [])
+    table, changes = rule.table, events.changes[rule.table.name]
+    deleted, changed = merged.deleted.setdefault(table.name, []), merged.changed.setdefault(table.name, [])
     # Where events are missing, a row counts as deleted if the live database once had it, and plainly has it no more.
     last_row_id = float("inf") if live.last_row_ids is None else live.last_row_ids.get(table.name, 0)
     dropped = _row_ids_in(events.dropped_before.get(table.name, []))
     for row in _rows(backup, rule):
         row_id = row["key"]
-        later = today.get(row_id) or told.get(row[rule.named_by])
+        later = today.get(row_id) or changes.get(row[rule.named_by])
         vanished = row_id not in today and rule.deletable and not events.complete and row_id <= last_row_id
         if later is DELETED or (vanished and row_id not in dropped and live.lacks(table, row)):
             deleted.append(row)
@@ -179,7 +179,7 @@ def _merged(rule: Rule, row: Row, later: Row, live: Salvage) -> Row:
     return kept
 
 
-def _carry_profiles(backup: Connection, today: dict[int, Row], cipher: Cipher, live_cipher: Cipher | None) -> None:
+def _keep_profiles(backup: Connection, today: dict[int, Row], cipher: Cipher, live_cipher: Cipher | None) -> None:
     """Keeps later removals of a name or metadata, and the latest consent."""
     if live_cipher is None:
         return
@@ -195,7 +195,7 @@ def _carry_profiles(backup: Connection, today: dict[int, Row], cipher: Cipher, l
                 backup.execute(update(tables.people).where(tables.people.c.key == row_id).values(profile=profile))
 
 
-def _carry_outbox(backup: Connection, live: Salvage, webhooks: list[int]) -> None:
+def _keep_outbox(backup: Connection, live: Salvage, webhooks: list[int]) -> None:
     """Takes over the live outbox, so that no delivery is repeated or lost."""
     outbox = tables.outbox
     with live.tolerating_damage():
@@ -207,14 +207,14 @@ def _carry_outbox(backup: Connection, live: Salvage, webhooks: list[int]) -> Non
                 backup.execute(insert(outbox), row | {"event": event})
 
 
-def _carry_schedules(backup: Connection, live: Salvage) -> None:
+def _keep_schedules(backup: Connection, live: Salvage) -> None:
     """Takes today's schedules, as doors keep the ones that they were given since."""
     for row in live.rows(tables.schedules, tables.schedules.c.keys(), 0):
         with suppress(ValueError):  # It is garbled.
             schedules.save(backup, Schedule(**row))
 
 
-def _carry_erased_ids(backup: Connection, live: Salvage, same_galleries: Collection[int], erased: list[Row]) -> None:
+def _keep_erased_ids(backup: Connection, live: Salvage, same_galleries: Collection[int], erased: list[Row]) -> None:
     table = tables.erased_ids
     later = {(row["gallery"], row["id_digest"]): True for row in erased}  # In case the live rows cannot be read.
     later |= {(row["gallery"], row["id_digest"]): row["by_admin"] for row in live.rows(table, table.c.keys(), 0)}
@@ -226,7 +226,7 @@ def _carry_erased_ids(backup: Connection, live: Salvage, same_galleries: Collect
             backup.execute(insert(table), {"gallery": gallery, "id_digest": digest, "by_admin": by_admin})
 
 
-def _carry_private_changes(
+def _keep_private_changes(
     backup: Connection, live: Salvage, same_people: Collection[int], cipher: Cipher, live_cipher: Cipher | None
 ) -> None:
     table = tables.private_changes
@@ -240,14 +240,14 @@ def _carry_private_changes(
 
 
 def _finish_deletions(
-    backup: Connection, today: dict[str, dict[int, Row]], events: LaterEvents, carried: Carried
+    backup: Connection, today: dict[str, dict[int, Row]], events: LaterEvents, merged: Merged
 ) -> None:
     """Removes what else holds or names the deleted rows."""
-    for person in {row["person"] for row in carried.deleted["faces"]}:
+    for person in {row["person"] for row in merged.deleted["faces"]}:
         door_samples.remove(backup, person=person)
     for row_id in set(backup.scalars(select(tables.snapshots.c.key))) - today["snapshots"].keys():
         backup.execute(delete(tables.snapshots).where(tables.snapshots.c.key == row_id))  # No event tells of these.
-    refit = {row["gallery"] for name in ("people", "faces", "strangers") for row in carried.deleted[name]}
+    refit = {row["gallery"] for name in ("people", "faces", "strangers") for row in merged.deleted[name]}
     for gallery in galleries.every(backup):
         if gallery.row_id in refit:
             galleries.drop_model(backup, gallery.row_id)
@@ -256,7 +256,7 @@ def _finish_deletions(
             switching.discard(backup, gallery.row_id)
             settings = gallery.settings | {"store_crops": False}
             galleries.change(backup, gallery.row_id, settings=settings, next_features=None, next_pipeline=None)
-    gone = events.deleted_galleries | {row["id"] for row in carried.deleted["galleries"]}
+    gone = events.deleted_galleries | {row["id"] for row in merged.deleted["galleries"]}
     for table in (tables.keys, tables.webhooks):
         for row_id, listed in backup.execute(select(table.c.key, table.c.galleries)).all():
             if row_id not in today[table.name] and gone.intersection(listed or []):
@@ -274,7 +274,7 @@ def _limit(backup: Connection, table: Table, row_id: int, gallery_ids: list[str]
         backup.execute(delete(table).where(row))
 
 
-def _carry_revoked_keys(backup: Connection, live: Salvage, last_row_id: int, *, related: bool) -> None:
+def _keep_revoked_keys(backup: Connection, live: Salvage, last_row_id: int, *, related: bool) -> None:
     """Keeps revocations, by digest too: KCNRC_ADMIN_KEY can bring a key back, or give it to two installations."""
     keys = tables.keys
     for row in live.rows(keys, keys.c.keys(), last_row_id):
