@@ -8,9 +8,8 @@ from benchmarks.sets import catalogue, damaged_portraits, development_half, face
 from devtools.damage import FORESEEN, UNFORESEEN
 from kcnrc.calibration.priors import merged
 from kcnrc.evaluation import door
+from kcnrc.gallery.likeness import likeness_for
 from kcnrc.matching.matcher import Recipe
-from kcnrc.people.mismatch import same_person
-from kcnrc.vision.recognisability import check_for
 
 STRANGERS, BAD_PHOTOS, CLEAN_PEOPLE, TRIALS = 200, 20, 100, 3000
 
@@ -22,17 +21,16 @@ def reported(features, name):
 
 def second_photos(features, faces, stored_photos):
     """The shares of true second photos that are refused, and of someone else's that are accepted."""
-    check, rng, faces = check_for(catalogue.version(features)), np.random.default_rng(0), faces.only(faces.enrollable)
-    vectors, counts, outcomes = check.centred(faces.vectors), np.bincount(faces.people), []
+    likeness, rng = likeness_for(catalogue.version(features)), np.random.default_rng(0)
+    faces = faces.only(faces.enrollable)
+    vectors, counts, outcomes = faces.vectors, np.bincount(faces.people), []
     for person in rng.choice(np.flatnonzero(counts > stored_photos), TRIALS):
         own, other = (
             rng.permutation(np.flatnonzero(faces.people == person)),
             rng.choice(np.flatnonzero(faces.people != person)),
         )
         stored = list(vectors[own[:stored_photos]])
-        outcomes.append(
-            [same_person(stored, [vectors[row]], check.limits.same_person_cosine)[0] for row in (own[-1], other)]
-        )
+        outcomes.append([likeness.belonging(stored, [vectors[row]])[0] for row in (own[-1], other)])
     true, wrong = np.mean(outcomes, axis=0)
     return f"{stored_photos} stored: true refused {1 - true:.1%}, wrong accepted {wrong:.1%}"
 

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.scale import fill, opened
 from devtools.faces import FACE_SETS
 from kcnrc.calibration.verdicts import judge
-from kcnrc.store import galleries, keys
+from kcnrc.store import events, galleries, keys
 from kcnrc.store.events import EventRow
 from kcnrc.vision.decode import Picture
 
@@ -47,6 +47,10 @@ def measure(folder: Path) -> None:
         with service.database.read() as connection:
             keys.authenticate(connection, keys.digest_of("key"), None)
 
+    def record():
+        with service.database.write() as connection:
+            events.add(connection, [EventRow("identify")])
+
     stages = {
         "key and revision": (check_key, None),
         "decode": (lambda: Picture(data).pixels(), lambda: cv2.imdecode(np.frombuffer(data, np.uint8), 1)),
@@ -59,7 +63,7 @@ def measure(folder: Path) -> None:
         "embed": (lambda: pipeline.embedder(face.crop, face.in_crop), lambda: pipeline.embedder._network(aligned)),
         "KCNRC": (lambda: judge(matcher, vector[None], 0.4), lambda: matcher.dictionary.atoms @ vector),
         "event": (
-            lambda: service.event_log.record_now(EventRow("identify")),
+            record,
             lambda: (os.pwrite(log, b"x" * 4096, 0), os.fdatasync(log)),
         ),
     }

@@ -16,6 +16,7 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = None
     secret_key: SecretStr | None = None
     new_secret_key: SecretStr | None = None  # For `kcnrc secret rotate`.
+    workers: int | None = Field(default=None, ge=0, le=64)  # Processes. By default one a core, and 8 at most.
     offline: bool = False
     statistics_file: FilePath | None = None
     failed_attempts_per_minute: float = Field(default=60, ge=1)  # For each door key.

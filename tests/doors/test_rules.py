@@ -1,17 +1,23 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kcnrc.doors.rules import Rules, authorise
+from kcnrc.store.people import PersonRow
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 moments = st.none() | st.sampled_from([NOW + timedelta(microseconds=step) for step in (-(10**12), -1, 0, 1, 10**12)])
 groups = st.lists(st.sampled_from(["staff", "Staff", "cleaners", "職員"]), unique=True)
 people = st.builds(
-    SimpleNamespace, active=st.booleans(), groups=groups, valid_from=moments, valid_until=moments, retain_until=moments
+    PersonRow,
+    st.just("p"),
+    active=st.booleans(),
+    groups=groups,
+    valid_from=moments,
+    valid_until=moments,
+    retain_until=moments,
 )
 any_rules = st.builds(Rules, allowed_groups=st.none() | groups, lockdown=st.booleans())
 

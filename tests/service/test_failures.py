@@ -29,11 +29,11 @@ def test_with_no_room_to_write_there_is_no_match_and_it_recovers(tmp_path, orl):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
         assert_problem(server.api.send_faces("/v1/identify", orl[0][:1]), 503)
         assert_problem(server.api.send_faces("/v1/enroll", orl[1][:1], person_id="b"), 503)
-        assert server.api.who(orl[1][0]) == "unknown"
+        assert_problem(server.api.send_faces("/v1/identify", orl[1][:1]), 503)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         assert (server.api.who(orl[0][0]), server.api.who(orl[1][0])) == ("a", "unknown")
         decisions = [event["decision"] for event in server.api.get("/v1/events?type=identify").json()["items"]]
-        assert sorted(decisions) == ["match", "unknown", "unknown"]
+        assert sorted(decisions) == ["match", "unknown"]
 
 
 def test_a_damaged_model_is_refitted_and_a_damaged_face_left_out(tmp_path, orl):

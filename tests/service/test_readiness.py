@@ -28,6 +28,7 @@ def test_polling_writes_once_and_leaves_no_trace(tmp_path, database_settings):
         for _ in range(100):
             log.check_writable()
         assert statements.count("COMMIT") == 1
-        log.record_now(events.EventRow("compare"))
+        with log.write() as connection:
+            events.add(connection, [events.EventRow("compare")])
         with database.read() as connection:
             assert [row["key"] for row in events.oldest_first(connection, events.Selection(), None, after=-9)] == [1]

@@ -27,7 +27,6 @@ from kcnrc.api.routes import (
     rosters,
     schedules,
 )
-from kcnrc.cameras.leases import Cameras
 from kcnrc.service.upkeep import Upkeep
 from kcnrc.service.wiring import Service
 
@@ -37,7 +36,7 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with closing(service.database), Upkeep(service).running(), app.state.cameras.running(), ExitStack() as stack:
+        with closing(service.database), closing(service.workers), Upkeep(service).running(), ExitStack() as stack:
             for pool in app.state.pools.values():
                 stack.callback(pool.shutdown, cancel_futures=True)
             yield
@@ -54,7 +53,6 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
     )
     app.state.service, app.state.pools, app.state.bodies = service, new_pools(), Bodies()
     app.state.is_stopping = is_stopping
-    app.state.cameras = Cameras(service.attempts, service.metrics.registry)
     for routes in (
         faces,
         doors,

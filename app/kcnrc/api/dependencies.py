@@ -6,10 +6,12 @@ from urllib.parse import unquote
 from fastapi import Depends, Path, Query, Request
 from pydantic import BeforeValidator
 
-from kcnrc.audit.event_log import EventLog
 from kcnrc.auth.key_use import KeyUse
+from kcnrc.cameras.leases import Cameras
 from kcnrc.doors.attempts import Attempts
+from kcnrc.doors.liveness import LivenessCheck
 from kcnrc.doors.memory import DoorMemory
+from kcnrc.doors.recognition import Recogniser
 from kcnrc.doors.recording import Recorder
 from kcnrc.doors.unlocking import Unlocker
 from kcnrc.gallery.features import Features
@@ -41,7 +43,9 @@ RecorderDep = Annotated[Recorder, _part("recorder")]
 UnlockerDep = Annotated[Unlocker, _part("unlocker")]
 KeyUseDep = Annotated[KeyUse, _part("key_use")]
 DirectoryDep = Annotated[Directory, _part("directory")]
-EventLogDep = Annotated[EventLog, _part("event_log")]
+RecogniserDep = Annotated[Recogniser, _part("recogniser")]
+CamerasDep = Annotated[Cameras, _part("cameras")]
+LivenessDep = Annotated[LivenessCheck, _part("liveness")]
 
 # Routing sees the path still encoded, so that an id may hold a slash.
 PathText = Annotated[Identifier, BeforeValidator(lambda text: unquote(text, errors="strict")), Path()]

@@ -8,7 +8,7 @@ from functools import partial, wraps
 from typing import Any, Literal, ParamSpec, TypeVar
 
 from kcnrc.errors import Unavailable
-from kcnrc.plumbing.cpu import lower_thread_priority, usable_cores
+from kcnrc.plumbing.cpu import usable_cores
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -21,9 +21,9 @@ def overloaded() -> Unavailable:
 
 
 class Pool(ThreadPoolExecutor):
-    def __init__(self, workers: int, queue: int, on_start: Callable[[], None] | None = None) -> None:
-        super().__init__(workers, initializer=on_start)
-        self._room = workers + queue
+    def __init__(self, name: PoolName, threads: int, queue: int) -> None:
+        super().__init__(threads, name)
+        self._room = threads + queue
 
     async def run(self, work: Callable[[], T]) -> T:
         if not self._room:
@@ -40,15 +40,16 @@ current_pools: ContextVar[dict[PoolName, Pool]] = ContextVar("pools")
 
 def new_pools() -> dict[PoolName, Pool]:
     cores = usable_cores()
-    return {
-        "keys": Pool(2, queue=1024),
+    threads_and_queue: dict[PoolName, tuple[int, int]] = {
+        "keys": (2, 1024),
         # More than the cores, so that none idles while a thread waits for the disk or the interpreter.
-        "attempts": Pool(3 * cores, queue=24 * cores),
-        "enrolment": Pool(3 * cores, queue=32 * cores),
-        "models": Pool(3, queue=128, on_start=lower_thread_priority),  # Whatever may wait for a fit.
-        "video": Pool(2, queue=8, on_start=lower_thread_priority),  # Previews and recordings, which can take long.
-        "admin": Pool(4, queue=128, on_start=lower_thread_priority),
+        "attempts": (3 * cores, 24 * cores),
+        "enrolment": (3 * cores, 32 * cores),
+        "models": (3, 128),  # Whatever may wait for a fit.
+        "video": (2, 8),  # Previews and recordings, which can take long.
+        "admin": (4, 128),
     }
+    return {name: Pool(name, *sizes) for name, sizes in threads_and_queue.items()}
 
 
 def runs_in(pool: PoolName) -> Callable[[Callable[P, T]], Callable[P, Coroutine[Any, Any, T]]]:

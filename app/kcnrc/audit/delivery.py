@@ -18,7 +18,7 @@ from sqlalchemy import Connection
 
 from kcnrc.audit.trail import readable
 from kcnrc.schemas.events import Event
-from kcnrc.store import events, webhooks
+from kcnrc.store import events, leases, webhooks
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import Selection
 from kcnrc.store.tables import now
@@ -27,7 +27,8 @@ from kcnrc.store.webhooks import WebhookRow
 log = logging.getLogger(__name__)
 _BATCH = 100
 _TIMEOUT_S = _BATCH_S = 5
-_LEASE = timedelta(seconds=20)
+_LEASE_S = 15
+_LONGEST_UNTRIED_WAIT = timedelta(seconds=20)
 _LONGEST_WAIT_S = 600
 _LONGEST_RETRY_AFTER_S = 3600
 _JITTER = 0.2
@@ -58,7 +59,8 @@ def due_webhooks(store: Store) -> set[str]:
         for webhook in every:
             if webhook.status == "damaged":
                 _report_damage(webhook.id)
-        return {webhook.id for webhook in every if webhooks.has_work(connection, webhook)}
+        leased = leases.holders(connection) if every else {}
+        return {one.id for one in every if one.lease not in leased and webhooks.has_work(connection, one)}
 
 
 def deliver(store: Store, webhook_id: str) -> None:
@@ -68,17 +70,16 @@ def deliver(store: Store, webhook_id: str) -> None:
         if webhook is None or webhook.status != "active":
             return
         webhooks.queue_new_events(connection, webhook)
-        claimed = {} if webhook.paused_until else webhooks.claim(connection, webhook.row_id, _BATCH, _LEASE)
-        rows = events.oldest_first(connection, Selection(sequences=list(claimed)), None)
+        failures = {} if webhook.paused_until else webhooks.due(connection, webhook.row_id, _BATCH)
+        if not (failures and leases.take(connection, webhook.lease, _LEASE_S)):
+            return
+        rows = events.oldest_first(connection, Selection(sequences=list(failures)), None)
         batch = readable(connection, store.cipher, rows, with_names=False)
-    if not batch:
-        return
-    batch.sort(key=lambda event: claimed[event.sequence])  # Events that failed before hold up no new one.
+    batch.sort(key=lambda event: failures[event.sequence])  # Events that failed before hold up no new one.
     outcomes = asyncio.run(_send(webhook, batch))
     with store.database.write() as connection:
-        # Another replica may have been told to pause meanwhile.
-        if current := webhooks.find(connection, store.cipher, webhook_id):
-            _record(connection, current, claimed, outcomes)
+        leases.end(connection, webhook.lease)
+        _record(connection, webhook, failures, outcomes)
 
 
 @cache  # Once for each webhook, not at every look at the outbox.
@@ -105,7 +106,7 @@ def retry_after(header: str) -> timedelta:
 
 
 def _record(
-    connection: Connection, webhook: WebhookRow, claimed: dict[int, int], outcomes: dict[int, _Failure | None]
+    connection: Connection, webhook: WebhookRow, failures: dict[int, int], outcomes: dict[int, _Failure | None]
 ) -> None:
     failed = {event: failure for event, failure in outcomes.items() if failure}
     if any(failure.status == HTTPStatus.GONE for failure in failed.values()):
@@ -114,15 +115,15 @@ def _record(
         return
     untried_wait = timedelta()
     for event, failure in failed.items():
-        wait = backoff(claimed[event])
+        wait = backoff(failures[event])
         webhooks.postpone(connection, webhook.row_id, [event], max(wait, failure.retry_after), failed=True)
         if failure.ends_batch:
-            untried_wait = min(wait / 2, _LEASE)
-    webhooks.postpone(connection, webhook.row_id, claimed.keys() - outcomes.keys(), untried_wait, failed=False)
+            untried_wait = min(wait / 2, _LONGEST_UNTRIED_WAIT)
+    webhooks.postpone(connection, webhook.row_id, failures.keys() - outcomes.keys(), untried_wait, failed=False)
     webhooks.mark_delivered(connection, webhook.row_id, outcomes.keys() - failed.keys())
     if failed:
         *_, last = failed.values()
-        paused_until = now() + last.retry_after if last.pauses_webhook else webhook.paused_until
+        paused_until = now() + last.retry_after if last.pauses_webhook else None
         webhooks.record_error(connection, webhook.row_id, last.error, paused_until)
         if dropped := webhooks.give_up(connection, webhook.row_id, now() - _GIVE_UP_AFTER):
             log.error("Gave up %d events for webhook %s: %s", dropped, webhook.id, last.error)

@@ -1,12 +1,16 @@
 """Reading events."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
-from kcnrc.audit.event_log import EventLog
 from kcnrc.auth.callers import confirm, record
 from kcnrc.errors import NotFound
+from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.events import Event, EventFilter
 from kcnrc.store import events, galleries, people, private_changes, snapshots
@@ -15,16 +19,15 @@ from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventFields, EventRow, Selection
 from kcnrc.store.keys import KeyRow
 
-BATCH = 1000
+BATCH, _EXPORT_BATCH = 1000, 10_000
 
 
 class Trail:
     """The events that pass a filter, among those that a key may see."""
 
-    def __init__(self, store: Store, event_log: EventLog, key: KeyRow, wanted: EventFilter) -> None:
-        self._database, self._cipher, self._key = store.database, store.cipher, key
+    def __init__(self, store: Store, key: KeyRow, wanted: EventFilter) -> None:
+        self._store, self._key = store, key
         allowed = [wanted.gallery] if wanted.gallery else key.galleries
-        event_log.flush()  # So that the caller sees the decisions that it has just been given.
         persons = None
         if wanted.person_id:
             with store.database.read() as connection:
@@ -35,26 +38,48 @@ class Trail:
         self._selection = Selection(equal, allowed, persons, since=wanted.since, until=wanted.until, reads=wanted.reads)
 
     def page(self, limit: int, before: int) -> Page[Event]:
-        with self._database.consistent_read() as connection:
+        with self._store.database.consistent_read() as connection:
             rows = events.newest_first(connection, self._selection, limit + 1, before)
-            items, total = readable(connection, self._cipher, rows[:limit]), events.count(connection, self._selection)
+            items = readable(connection, self._store.cipher, rows[:limit])
+            total = events.count(connection, self._selection)
         return Page(items=items, total=total, next=str(items[-1].sequence) if len(rows) > limit else None)
 
-    def after(self, sequence: int, most: int = BATCH) -> tuple[list[EventFields], int]:
+    def after(self, sequence: int) -> tuple[list[EventFields], int]:
         """The next batch, oldest first, and where the one after it begins. Raises once the key is revoked."""
-        with self._database.consistent_read() as connection:
-            confirm(connection, self._key)
-            rows = events.oldest_first(connection, self._selection, most, sequence)
-            found = _completed(connection, self._cipher, rows, with_names=True)
-            return found, found[-1]["sequence"] if len(found) == most else events.newest_sequence(connection)
+        return _batch(self._store, self._key, self._selection, sequence, BATCH)
+
+    def as_csv(self, zone: ZoneInfo) -> Iterator[str]:
+        """In parts, oldest first. Workers write all but the first, which is small and often the only one."""
+        part = partial(_csv_part, key=self._key, selection=self._selection, zone=zone)
+        text, sequence = part(self._store, sequence=0, most=BATCH)
+        yield BYTE_ORDER_MARK + csv_text([Event.model_fields]) + text
+        while sequence is not None:
+            text, sequence = self._store.read_in_worker(partial(part, sequence=sequence, most=_EXPORT_BATCH))
+            yield text
 
     def newest_sequence(self) -> int:
-        with self._database.read() as connection:
+        with self._store.database.read() as connection:
             return events.newest_sequence(connection)
 
 
-def read_snapshot(store: Store, event_log: EventLog, key: KeyRow, event_id: str) -> bytes:
-    event_log.flush()
+def _batch(store: Store, key: KeyRow, selection: Selection, sequence: int, most: int) -> tuple[list[EventFields], int]:
+    with store.database.consistent_read() as connection:
+        confirm(connection, key)
+        rows = events.oldest_first(connection, selection, most, sequence)
+        found = _completed(connection, store.cipher, rows, with_names=True)
+        return found, found[-1]["sequence"] if len(found) == most else events.newest_sequence(connection)
+
+
+def _csv_part(
+    store: Store, key: KeyRow, selection: Selection, zone: ZoneInfo, sequence: int, most: int
+) -> tuple[str, int | None]:
+    found, sequence = _batch(store, key, selection, sequence, most)
+    for event in found:
+        event["time"] = event["time"].astimezone(zone).isoformat().replace("+00:00", "Z")
+    return csv_text(map(itemgetter(*Event.model_fields), found)), sequence if len(found) == most else None
+
+
+def read_snapshot(store: Store, key: KeyRow, event_id: str) -> bytes:
     with store.database.write() as connection:
         rows = events.newest_first(connection, Selection({"id": event_id}, key.galleries), 1)
         if not (rows and snapshots.kept_of(connection, [event_id])):

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from kcnrc.errors import Forbidden, Unauthenticated
-from kcnrc.store import events, keys
+from kcnrc.errors import Forbidden, Unauthenticated, Unavailable
+from kcnrc.store import doors, events, galleries, keys
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.events import EventRow
 from kcnrc.store.galleries import GalleryRow
@@ -54,6 +54,18 @@ def confirm(
     if found is None or found[0].galleries != key.galleries:
         raise invalid_key()
     return found
+
+
+def reload_caller(connection: Connection, caller: Caller) -> Caller:
+    """The same key, gallery and door, as they are now."""
+    key, door, gallery = confirm(connection, caller.key, caller.gallery.id)
+    if gallery is None or gallery.row_id != caller.gallery.row_id:
+        raise galleries.not_found()
+    if caller.door:
+        door = door or doors.find(connection, caller.door.id)
+        if door is None or (door.row_id, door.gallery) != (caller.door.row_id, caller.door.gallery):
+            raise Unavailable("gallery_changed", "The door was moved or deleted during the request; try again.")
+    return Caller(key, gallery, door)
 
 
 def invalid_key() -> Unauthenticated:

@@ -38,7 +38,7 @@ class Newest:
         self._times: deque[float] = deque(maxlen=30)
         self._last_seen = self._last_sent = np.zeros(0, np.int16)
         self._changed_at: float | None = None
-        threading.Thread(target=self._read, args=(shots,), daemon=True).start()
+        threading.Thread(target=self._read, args=(shots,), name="stream", daemon=True).start()
 
     def next(self, *, only_if_moved: bool) -> tuple[dict[str, Any], av.VideoFrame | None]:
         """Waits a little for a new picture. A repeat of the last one is never new."""

@@ -7,13 +7,15 @@ import numpy as np
 
 from kcnrc.cameras.streams import LiveStream
 from kcnrc.cameras.view import faces_at_door, is_in_zone, pipeline_for_video, upright, zone_px
-from kcnrc.doors.attempts import AtCamera, Attempts
 from kcnrc.doors.devices import camera_of
+from kcnrc.doors.recognition import Recogniser
+from kcnrc.doors.sources import Trial
 from kcnrc.errors import Conflict
 from kcnrc.gallery.probes import read_for_door
 from kcnrc.plumbing.arrays import Floats, Pixels
 from kcnrc.schemas.cameras import Preview
 from kcnrc.schemas.reasons import ADVICE
+from kcnrc.store.cipher import Cipher
 from kcnrc.vision.frame import Frame
 from kcnrc.vision.pipeline import Pipeline, Sighting
 
@@ -22,10 +24,10 @@ _GLARE_LEVEL, _GLARE_SHARE, _SHADED_LEVEL = 235, 0.15, 90
 _BLUE, _GREEN, _ORANGE = (255, 160, 0), (0, 200, 0), (0, 140, 255)  # BGR.
 
 
-def preview(attempts: Attempts, source: AtCamera, pixels: Pixels | None) -> Preview:
+def preview(recogniser: Recogniser, cipher: Cipher, source: Trial, pixels: Pixels | None) -> Preview:
     """Without `pixels`, as at a replica that does not watch the camera, it connects for one frame."""
-    door, pipeline = source.door, pipeline_for_video(attempts.features, source.gallery)
-    if (camera := camera_of(attempts.store.cipher, door)) is None:
+    door, pipeline = source.door, pipeline_for_video(recogniser.features, source.gallery)
+    if (camera := camera_of(cipher, door)) is None:
         raise Conflict("no_camera", "This door has no camera; give it one with `kcnrc doors change ID --camera URL`.")
     if pixels is None:
         with LiveStream(camera) as stream:
@@ -35,7 +37,7 @@ def preview(attempts: Attempts, source: AtCamera, pixels: Pixels | None) -> Prev
     judged, zone = faces_at_door(frame, door, pipeline), zone_px(frame, door)
     shown = judged or pipeline.look_at_all(frame, most=8)
     if judged:
-        advice = _advice_on(judged[0], frame, attempts, source, pipeline)
+        advice = _advice_on(judged[0], frame, recogniser, source, pipeline)
     elif any(is_in_zone(one.face.in_picture, zone) for one in shown):
         advice = ["The face is too small. Move the camera nearer, zoom in, or lower the door's `min_face`."]
     else:
@@ -62,8 +64,10 @@ def preview(attempts: Attempts, source: AtCamera, pixels: Pixels | None) -> Prev
     return Preview(jpeg_base64=jpeg, faces=[one.box() for one in shown], advice=advice)
 
 
-def _advice_on(sighting: Sighting, frame: Frame, attempts: Attempts, source: AtCamera, pipeline: Pipeline) -> list[str]:
-    (reading,), quality = attempts.judgeable(source, [read_for_door(sighting, pipeline)]), sighting.face.quality()
+def _advice_on(
+    sighting: Sighting, frame: Frame, recogniser: Recogniser, source: Trial, pipeline: Pipeline
+) -> list[str]:
+    (reading,), quality = recogniser.judgeable(source, [read_for_door(sighting, pipeline)]), sighting.face.quality()
     advice = [ADVICE[reading.complaint]] if reading.complaint else []
     if quality.eye_distance_px < _COMFORTABLE_EYES_PX:
         advice.append("The face is too small to be recognised well. Move the camera nearer, or zoom in.")

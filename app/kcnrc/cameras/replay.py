@@ -4,16 +4,19 @@ import math
 
 from kcnrc.cameras.streams import Recording, VideoError
 from kcnrc.cameras.visits import Visits
-from kcnrc.doors.attempts import AtCamera, Attempts, Outcome
+from kcnrc.doors.attempts import Attempts
+from kcnrc.doors.outcomes import Outcome
+from kcnrc.doors.recognition import Recogniser
+from kcnrc.doors.sources import Trial
 from kcnrc.errors import InvalidInput
 from kcnrc.schemas.cameras import Replay, ReplayedVisit
 
 
-def replay(attempts: Attempts, source: AtCamera, video: bytes) -> Replay:
+def replay(recogniser: Recogniser, attempts: Attempts, source: Trial, video: bytes) -> Replay:
     found: list[ReplayedVisit] = []
 
     def note(outcome: Outcome, seconds: float) -> bool:
-        event, person = outcome.event, outcome.people.get(outcome.event.person or 0)
+        event, person, liveness = outcome.event, outcome.person, outcome.recognition.liveness
         found.append(
             ReplayedVisit(
                 seconds=round(seconds, 2),
@@ -22,12 +25,12 @@ def replay(attempts: Attempts, source: AtCamera, video: bytes) -> Replay:
                 person_id=person.id if person else None,
                 score=event.score,
                 threshold=event.threshold,
-                liveness=outcome.liveness.result if outcome.liveness else None,
+                liveness=liveness.result if liveness else None,
             )
         )
         return True
 
-    visits, seconds = Visits(attempts, note), None
+    visits, seconds = Visits(recogniser, attempts, note), None
     try:
         with Recording(video) as recording:
             while True:

@@ -74,8 +74,9 @@ def _over_http(url: str, verify_tls: bool) -> Iterator[Shot]:
     """httpx fetches, because FFmpeg would follow redirects to any address."""
     import httpx  # RTSP's processes are smaller without it.
 
+    from kcnrc.plumbing.passwords import auth_for
+
     address = httpx.URL(url)
-    credentials = address.username, address.password
     try:
         with httpx.Client(
             verify=verify_tls and address.scheme == "https", timeout=TIMEOUT_S, trust_env=False
@@ -83,9 +84,9 @@ def _over_http(url: str, verify_tls: bool) -> Iterator[Shot]:
             while True:
                 started = time.monotonic()
                 with client.stream("GET", address.copy_with(userinfo=b"")) as reply:
-                    if reply.status_code == httpx.codes.UNAUTHORIZED and address.userinfo and not client.auth:
-                        is_digest = "digest" in reply.headers.get("www-authenticate", "").lower()
-                        client.auth = (httpx.DigestAuth if is_digest else httpx.BasicAuth)(*credentials)
+                    is_challenge = reply.status_code == httpx.codes.UNAUTHORIZED and address.userinfo
+                    if is_challenge and not client.auth and (auth := auth_for(reply, address)):
+                        client.auth = auth
                         continue
                     if not reply.is_success:
                         raise SourceError(

@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from importlib.util import find_spec
@@ -13,9 +14,9 @@ from pydantic import BaseModel, Field
 
 from kcnrc.errors import Conflict
 from kcnrc.plumbing.arrays import Pixels
-from kcnrc.plumbing.processes import start_child
 from kcnrc.schemas.cameras import Camera
 
+_COMMAND = sys.executable, "-P", "-m", "kcnrc.cameras.decoder"
 _STARTING_S, _ANSWERING_S = 20, 4
 _FIRST_FRAME_S, _STALL_S = 15, 4  # The first must wait for a key frame.
 _Side = Annotated[int, Field(ge=1, le=4096)]
@@ -45,8 +46,8 @@ class _Decoder:
         self._socket, theirs = socket.socketpair()
         with theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
-            self._process = start_child(
-                "kcnrc.cameras.decoder", stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=subprocess.DEVNULL
+            self._process = subprocess.Popen(  # In a group of its own, as Ctrl-C is for the service.
+                _COMMAND, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=subprocess.DEVNULL, process_group=0
             )
         self._socket.settimeout(_STARTING_S)
         self._replies = self._socket.makefile("rb")

@@ -6,37 +6,38 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from kcnrc.cameras.streams import LiveStream, Report
 from kcnrc.cameras.visits import Visits
-from kcnrc.doors.attempts import AtCamera, Attempts, Outcome
+from kcnrc.doors.attempts import Attempts
 from kcnrc.doors.devices import camera_of
-from kcnrc.doors.recording import check_rate
-from kcnrc.errors import KcnrcError, TooOften
+from kcnrc.doors.outcomes import Outcome
+from kcnrc.doors.recognition import Recogniser
+from kcnrc.doors.sources import CameraAttempt
+from kcnrc.errors import KcnrcError, TooOften, TooSlow
 from kcnrc.gallery.live import GalleryChanged
 from kcnrc.plumbing.arrays import Pixels
 from kcnrc.plumbing.cpu import activity
 from kcnrc.schemas.cameras import CameraStatus
-from kcnrc.store import doors, galleries
 from kcnrc.store.doors import DoorRow
+from kcnrc.store.encrypted import Store
 from kcnrc.store.tables import now
 
 log = logging.getLogger(__name__)
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 8
 _FROZEN_S, _RECONNECT_FROZEN_S = 10, 60
 _STILL_LOOK_EVERY_S = 2
-_OLDEST_MATCH_S = 1.5
 
 
 class Watcher(threading.Thread):
-    def __init__(self, attempts: Attempts, door: DoorRow, owner: str) -> None:
-        super().__init__(daemon=True)
-        self.door, self._attempts, self._owner = door, attempts, owner
+    def __init__(self, store: Store, recogniser: Recogniser, attempts: Attempts, door: DoorRow) -> None:
+        super().__init__(name=f"camera-{door.id}", daemon=True)
+        self.door, self._store, self._attempts = door, store, attempts
         self.stopping = threading.Event()
         self.status: CameraStatus | None = None  # None until something is known.
         self.last_frame: Pixels | None = None
-        self._visits = Visits(attempts, self._commit)
+        self._visits = Visits(recogniser, attempts, self._decide)
         self._trouble: str | None = None  # Why frames that do come cannot be judged.
         self._retry_s = _FIRST_RETRY_S
 
@@ -56,7 +57,7 @@ class Watcher(threading.Thread):
                 self._visits.pass_time(time.monotonic())
 
     def _watch(self) -> None:
-        if (camera := camera_of(self._attempts.store.cipher, self.door)) is None:
+        if (camera := camera_of(self._store.cipher, self.door)) is None:
             return
         with LiveStream(camera) as stream:
             looked_at = 0.0
@@ -77,9 +78,10 @@ class Watcher(threading.Thread):
 
     def _look(self, pixels: Pixels, at: float) -> None:
         try:
-            if source := self._source():
-                with activity.working():  # Then each network takes one core, which costs the least CPU.
-                    self._visits.see(source, pixels, at)
+            with self._store.database.read() as connection:
+                source = CameraAttempt.at(connection, self.door, _wall_time(at))
+            with activity.working():  # Then each network takes one core, which costs the least CPU.
+                self._visits.see(source, pixels, at)
         except GalleryChanged:
             return
         except KcnrcError as error:
@@ -87,29 +89,13 @@ class Watcher(threading.Thread):
         else:
             self._trouble = None
 
-    def _source(self) -> AtCamera | None:
-        """The door as it is now. None once the camera has changed, or may be another replica's."""
-        with self._attempts.store.database.read() as connection:
-            door = doors.find(connection, self.door.id)
-            gallery = door and galleries.find(connection, door.gallery)
-        if not (door and gallery and door.camera == self.door.camera):
-            return None
-        return (
-            AtCamera(gallery, door)
-            if door.camera_owner == self._owner and door.camera_lease_until > time.time()
-            else None
-        )
-
-    def _commit(self, outcome: Outcome, seen_at: float) -> bool:
-        age_s, door = time.monotonic() - seen_at, outcome.source.door or self.door
-        if outcome.verdict.decision == "match" and age_s > _OLDEST_MATCH_S:
-            return False
-        try:
-            check_rate(door)
-            self._attempts.commit(replace(outcome, event=replace(outcome.event, time=now() - timedelta(seconds=age_s))))
-        except TooOften:
-            return False
-        return True
+    def _decide(self, foreseen: Outcome, seen_at: float) -> bool:
+        """Returns whether the person was admitted."""
+        with suppress(TooOften, TooSlow):
+            if foreseen.verdict.decision == "match":
+                return self._attempts.decide(foreseen.recognition).verdict.decision == "match"
+            self._attempts.refuse(replace(foreseen, event=replace(foreseen.event, time=_wall_time(seen_at))))
+        return False
 
     def _note_health(self, report: Report, still_s: float) -> None:
         size = None if self.last_frame is None else list(self.last_frame.shape[1::-1])
@@ -121,3 +107,7 @@ class Watcher(threading.Thread):
             self.status = CameraStatus(state="frozen", detail=detail, size=size, frames_per_second=rate)
         elif report.changed_at:
             self.status = CameraStatus(state="live", size=size, frames_per_second=rate)
+
+
+def _wall_time(monotonic: float) -> datetime:
+    return now() - timedelta(seconds=time.monotonic() - monotonic)

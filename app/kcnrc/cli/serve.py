@@ -30,7 +30,7 @@ def serve(
     from kcnrc.api.app import create_app
     from kcnrc.api.protocol import StrictHttp
     from kcnrc.auth.first_admin import ensure_admin_key
-    from kcnrc.plumbing import logs, memory
+    from kcnrc.plumbing import logs, memory, workers
     from kcnrc.service.wiring import Service
 
     if tls_key and not tls_cert:
@@ -38,6 +38,7 @@ def serve(
     settings = load_settings()
     logs.set_up(settings.log_level, settings.log_format)
     memory.tune_malloc()
+    workers.keep_secrets_from_children()
     service = Service(settings)
     ensure_admin_key(service.database, settings)
     config = uvicorn.Config(

@@ -1,6 +1,6 @@
 """A door's camera and lock, which are stored encrypted because they hold credentials."""
 
-import time
+from collections.abc import Container
 from typing import Any
 
 from kcnrc.schemas.cameras import Camera, CameraStatus, ShownCamera
@@ -20,12 +20,12 @@ def unlock_of(cipher: Cipher, door: DoorRow) -> Unlock | None:
     return Unlock.model_validate_json(cipher.decrypt(door.unlock, device_context(door.id))) if door.unlock else None
 
 
-def camera_status(door: DoorRow) -> CameraStatus | None:
+def camera_status(door: DoorRow, running_leases: Container[str]) -> CameraStatus | None:
     if door.camera is None:
         return None
     if door.camera_status is None:
         return CameraStatus(state="connecting")
-    if door.camera_lease_until < time.time():
+    if door.camera_lease not in running_leases:
         return CameraStatus(state="down", detail="No replica is watching it.")
     return CameraStatus(**door.camera_status)
 

@@ -10,9 +10,10 @@ from paho.mqtt.client import MQTTMessage, topic_matches_sub
 from kcnrc.doors.devices import camera_status
 from kcnrc.doors.locks.mqtt import OFFLINE, ONLINE, Broker
 from kcnrc.doors.locks.sending import Deadline, NotUnlocked
+from kcnrc.errors import KcnrcError
 from kcnrc.schemas.placeholders import Values
 from kcnrc.schemas.reasons import Decision
-from kcnrc.store import doors
+from kcnrc.store import doors, leases
 from kcnrc.store.database import Database
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.events import EventRow
@@ -37,10 +38,10 @@ class HomeAssistant:
             return
         retained = self._retained.copy()  # Before the doors are read, or another replica's new door would be removed.
         with self._database.read() as connection:
-            rows = doors.every(connection)
+            rows, running = doors.every(connection), leases.holders(connection)
         wanted = dict.fromkeys(retained, b"")
         for door in rows:
-            camera = camera_status(door)
+            camera = camera_status(door, running)
             is_blind = camera is not None and camera.state in ("down", "frozen")
             wanted[self._topic(door.id, "availability")] = OFFLINE if is_blind else ONLINE
             wanted[f"{self._configs}/{_object_id(door.id)}/config"] = self._config(door)
@@ -49,13 +50,13 @@ class HomeAssistant:
                 self._note(topic, payload)
                 self._broker.retain(topic, payload)
 
-    async def announce(self, door: DoorRow, event: EventRow, values: Values) -> None:
+    async def announce(self, door: DoorRow, event: EventRow, values: Values, deadline: Deadline) -> None:
         """As promptly as an unlock, or not at all, since an automation may act on it."""
         if event.decision in _EVENT_TYPES:
             fields = {"event_type": event.decision, **values, "reason": event.reason, "mode": door.mode}
-            with suppress(NotUnlocked):
+            with suppress(NotUnlocked, KcnrcError):
                 payload = json.dumps(fields).encode()
-                await self._broker.send(self._topic(door.id, "event"), payload, Deadline.after(event.time))
+                await self._broker.send(self._topic(door.id, "event"), payload, deadline)
 
     def _topic(self, door_id: str, name: str) -> str:
         return f"{self._broker.prefix}/doors/{door_id}/{name}"

@@ -15,7 +15,7 @@ from kcnrc.gallery.model_info import thresholds
 from kcnrc.gallery.models import Models
 from kcnrc.schemas.common import differences
 from kcnrc.schemas.doors import Door, DoorFields, DoorStatus, NewDoor
-from kcnrc.store import door_samples, doors, galleries, liveness_scores, schedules, snapshots
+from kcnrc.store import door_samples, doors, galleries, leases, liveness_scores, schedules, snapshots
 from kcnrc.store import keys as stored_keys
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.encrypted import Store
@@ -36,16 +36,15 @@ def status(
     store: Store, models: Models, memory: DoorMemory, liveness: LivenessCheck, key: KeyRow, door_id: str
 ) -> DoorStatus:
     with store.database.read() as connection:
-        door = existing(connection, key, door_id)
-        if (gallery := galleries.find(connection, door.gallery)) is None:
-            raise galleries.not_found()
+        door, running = existing(connection, key, door_id), leases.holders(connection)
+        gallery = galleries.existing(connection, door.gallery)
     gallery, state = models.ready(Caller(key, gallery))
     threshold, words = liveness.status(gallery, door)
     return DoorStatus(
         **vars(described(store.cipher, door)),
         liveness_threshold=threshold,
         liveness_status=words,
-        camera_status=camera_status(door),
+        camera_status=camera_status(door, running),
         unlock_error=door.unlock_error,
         **thresholds(gallery, state, memory.model(gallery, door, state, fresh=True)),
     )

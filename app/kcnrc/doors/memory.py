@@ -2,7 +2,6 @@
 
 import threading
 import time
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -66,13 +65,12 @@ class DoorMemory:
         (place, known), fit = self._known(gallery, door), _fit_of(gallery, state)
         known.forget_strangers_before(gallery)
         if known.fit == fit:
-            is_due = time.monotonic() > known.read_at + _READ_EVERY_S
+            is_due = time.monotonic() > known.read_at + _READ_EVERY_S and not known.measuring.locked()
         else:  # A refit moves a large gallery's scores too little to make an attempt wait for `measure_again`.
             is_alike = known.fit and known.fit.recipe == fit.recipe and not fit.recipe.pca_dimensions
             is_due = not (is_alike and state.size.faces > SMALL_GALLERY_FACES)
         if fresh or is_due:
-            with activity.in_background() if fresh else nullcontext():
-                self._measure(place, known, fit, state)
+            self._measure(place, known, fit, state)
         return known.model
 
     def measure_again(self, gallery: GalleryRow, state: GalleryState) -> None:
@@ -81,7 +79,7 @@ class DoorMemory:
             if (place.gallery, known.epoch) == (gallery.row_id, gallery.epoch):
                 known.forget_strangers_before(gallery)
                 if known.fit != (fit := _fit_of(gallery, state)):
-                    with activity.in_background():
+                    with activity.working():
                         self._measure(place, known, fit, state)
 
     def forget_all_but(self, rows: list[GalleryRow]) -> None:

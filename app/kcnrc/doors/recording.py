@@ -1,17 +1,25 @@
 """Records attempts: their events, each door's failures, when it was last heard from, and metrics."""
 
-from datetime import datetime
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
 
 from kcnrc.audit.event_log import EventLog
 from kcnrc.auth.throttle import Bucket
-from kcnrc.errors import TooOften
+from kcnrc.calibration.verdicts import Verdict
+from kcnrc.doors.outcomes import Outcome
+from kcnrc.doors.sources import Attempt, CameraAttempt
+from kcnrc.errors import TooOften, TooSlow
 from kcnrc.plumbing.metrics import Metrics
 from kcnrc.store import doors, events
 from kcnrc.store.database import Database
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.events import EventRow
+from kcnrc.store.tables import now
 
 _FAILURES = ("unknown", "ambiguous", "not_live")
+_OLDEST_MATCH = timedelta(seconds=1.5)  # Of a camera's frame. Later, someone else may be at the door.
 
 
 def check_rate(door: DoorRow) -> None:
@@ -27,31 +35,34 @@ class Recorder:
         self._failures_per_minute = failures_per_minute
         self._heard: dict[int, datetime] = {}  # By door, until it is stored.
 
-    def record(self, event: EventRow, door: DoorRow | None) -> None:
-        """A match is on disk when this returns, and `no_face` is only counted. Look-ups and trials have no `door`."""
-        if event.decision == "match":
-            self._event_log.record_now(event)
-        elif door and event.decision in _FAILURES:
-            self._record_failure(event, door)
-        elif event.decision != "no_face":
-            self._event_log.record_soon(event)
-        self._metrics.decisions.labels(event.decision).inc()
-        if door:
-            self._metrics.door_decisions.labels(door.id, event.decision).inc()
-            self._heard[door.row_id] = event.time
+    def transaction(self, verdict: Verdict) -> AbstractContextManager[Connection]:
+        """A write, except for `no_face`, which is only counted."""
+        return self._database.read() if verdict.decision == "no_face" else self._event_log.write()
+
+    def record(self, connection: Connection, outcome: Outcome) -> None:
+        """A door's failures are counted in the database, so that the limit holds across replicas."""
+        source, event = outcome.recognition.source, outcome.event
+        if isinstance(source, Attempt):
+            check_rate(source.door)
+        if isinstance(source, CameraAttempt) and event.decision == "match" and now() - event.time > _OLDEST_MATCH:
+            raise TooSlow("frame_too_old", "Its frames are judged too slowly.")
+        if event.decision != "no_face":
+            events.add(connection, [event])
+        if isinstance(source, Attempt) and event.decision in _FAILURES:
+            check_rate(door := doors.find(connection, source.door.id) or source.door)  # A visit's row may be old.
+            bucket = Bucket(door.failures_drain_at).after_failure(self._failures_per_minute)
+            doors.change(connection, door.row_id, failures_drain_at=bucket.drains_at, paused_until=bucket.paused_until)
+            if bucket.paused_until:
+                events.add(connection, [EventRow("key.limited", event.gallery, event.key_id, door=door.id)])
+
+    def count(self, outcome: Outcome) -> None:
+        self._metrics.decisions.labels(outcome.event.decision).inc()
+        if isinstance(source := outcome.recognition.source, Attempt):
+            self._metrics.door_decisions.labels(source.door.id, outcome.event.decision).inc()
+            self._heard[source.door.row_id] = outcome.event.time
 
     def store_last_heard(self) -> None:
         if self._heard:
             with self._database.write() as connection:
                 while self._heard:
                     doors.note_heard(connection, *self._heard.popitem())
-
-    def _record_failure(self, event: EventRow, door: DoorRow) -> None:
-        """Counts it in the database, so that the limit holds across replicas."""
-        with self._database.write() as connection:
-            door = doors.find(connection, door.id) or door
-            check_rate(door)  # Again, for attempts that were sent together.
-            bucket = Bucket(door.failures_drain_at).after_failure(self._failures_per_minute)
-            doors.change(connection, door.row_id, failures_drain_at=bucket.drains_at, paused_until=bucket.paused_until)
-            limited = EventRow("key.limited", event.gallery, event.key_id, door=door.id)
-            events.add(connection, [event, limited] if bucket.paused_until else [event])

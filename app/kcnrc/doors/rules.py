@@ -23,12 +23,8 @@ def authorise(person: PersonRow | None, rules: Rules, now: datetime) -> Reason |
         return "lockdown"
     if person is None:
         return None
-    if not person.active:
-        return "suspended"
-    if person.valid_from and now < person.valid_from:
-        return "not_yet_valid"
-    if any(end and now >= end for end in (person.valid_until, person.retain_until)):
-        return "expired"
+    if denial := person.validity.denial(now):
+        return denial
     groups = [group for group in person.groups if rules.allowed_groups is None or group in rules.allowed_groups]
     if rules.allowed_groups is not None and not groups:
         return "not_in_group"

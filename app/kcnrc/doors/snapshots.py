@@ -3,16 +3,16 @@
 from sqlalchemy import Connection
 
 from kcnrc import limits
-from kcnrc.gallery.probes import Reading
+from kcnrc.doors.outcomes import Outcome
+from kcnrc.doors.sources import Attempt
 from kcnrc.store import doors, snapshots
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.encrypted import Store
-from kcnrc.store.events import EventRow
-from kcnrc.store.galleries import GalleryRow
 
 
-def keep(store: Store, gallery: GalleryRow, door: DoorRow, event: EventRow, frame: Reading) -> None:
-    if not (door.snapshot_days and frame.sighting) or event.decision == "match" or frame.lacks_its_crop:
+def keep(store: Store, source: Attempt, outcome: Outcome) -> None:
+    gallery, door, event, frame = source.gallery, source.door, outcome.event, outcome.recognition.frame
+    if not (door.snapshot_days and frame.sighting) or event.decision == "match":
         return
     with store.database.read() as connection:
         if not _has_room(connection, door):

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from kcnrc.audit.event_log import EventLog
@@ -19,12 +20,13 @@ from kcnrc.doors.home_assistant import HomeAssistant
 from kcnrc.doors.locks.http import HttpControllers
 from kcnrc.doors.locks.mqtt import Broker
 from kcnrc.doors.locks.sending import Deadline, NotUnlocked, body_of
+from kcnrc.doors.sources import Attempt
 from kcnrc.errors import Conflict, InvalidInput, KcnrcError
 from kcnrc.plumbing.metrics import Metrics
 from kcnrc.schemas.locks import Unlock, UnlockResult
 from kcnrc.schemas.placeholders import Values, filled
 from kcnrc.settings import Settings
-from kcnrc.store import doors
+from kcnrc.store import doors, keys
 from kcnrc.store.cipher import Damaged
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.encrypted import Store
@@ -50,7 +52,7 @@ class Unlocker:
         self.home_assistant = (
             HomeAssistant(self._broker, store.database, settings.mqtt_discovery_prefix) if self._broker else None
         )
-        self._recording = ThreadPoolExecutor(1)
+        self._recording = ThreadPoolExecutor(1, "lock-answers")
         self._calls: Counter[int] = Counter()  # Under way, by door.
         self._newest_recorded: dict[int, datetime] = {}  # By door.
 
@@ -58,8 +60,8 @@ class Unlocker:
     def running(self) -> Iterator[None]:
         """Leaving it waits for the calls under way, so that their answers are recorded."""
         loop = self._loop = asyncio.new_event_loop()
-        loop.set_default_executor(ThreadPoolExecutor(_NAME_LOOKUP_THREADS))
-        thread = threading.Thread(target=loop.run_forever, daemon=True)
+        loop.set_default_executor(ThreadPoolExecutor(_NAME_LOOKUP_THREADS, "lock-lookups"))
+        thread = threading.Thread(target=loop.run_forever, name="locks", daemon=True)
         thread.start()
         with self._recording, self._broker.running() if self._broker else nullcontext():
             try:
@@ -74,16 +76,18 @@ class Unlocker:
         if lock and lock.type == "mqtt" and self._broker is None:
             raise InvalidInput("invalid_field", "unlock: the type `mqtt` needs the service to have KCNRC_MQTT_URL.")
 
-    def act_on(self, door: DoorRow, event: EventRow, person: PersonRow | None) -> None:
-        """Takes a recorded attempt at a real door, and returns at once."""
+    def act_on(self, attempt: Attempt, event: EventRow, person: PersonRow | None) -> None:
+        """Takes a recorded attempt, and returns at once."""
+        door = attempt.door
         # A door's key may reach other galleries, and compare any two images. Neither says who may enter here.
         if event.type not in ("identify", "verify") or event.gallery != door.gallery:
             return
         values = _values(door, event, person if event.decision in ("match", "denied") else None)
+        deadline = Deadline.after(event.time, partial(self._is_withdrawn, door, attempt.key))
         if event.decision == "match" and door.mode == "normal" and door.unlock:
-            self._start(self._unlock(door, event, values))
+            self._start(self._unlock(door, event, values, deadline))
         if self.home_assistant:
-            self._start(self.home_assistant.announce(door, event, values))
+            self._start(self.home_assistant.announce(door, event, values, deadline))
 
     def test(self, key: KeyRow, door_id: str) -> Future[UnlockResult]:
         """Unlocks for nobody, on an admin's word."""
@@ -96,16 +100,22 @@ class Unlocker:
         if door.mode != "normal":
             raise Conflict("door_mode", f"This door is in `{door.mode}` mode; only `normal` unlocks.")
         cause = EventRow(_TEST, door.gallery, key.id)
-        return self._start(self._unlock(door, cause, _values(door, cause, None)))
+        deadline = Deadline.after(cause.time, partial(self._is_withdrawn, door, key))
+        return self._start(self._unlock(door, cause, _values(door, cause, None), deadline))
+
+    def _is_withdrawn(self, door: DoorRow, key: KeyRow | None) -> bool:
+        with self._store.database.read() as connection:
+            current, is_revoked = doors.find(connection, door.id), key and not keys.authenticate(connection, key.digest)
+        return bool(is_revoked) or current is None or current.mode != door.mode
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    async def _unlock(self, door: DoorRow, cause: EventRow, values: Values) -> UnlockResult:
+    async def _unlock(self, door: DoorRow, cause: EventRow, values: Values, deadline: Deadline) -> UnlockResult:
         error, status = None, None
         self._calls[door.row_id] += 1
         try:
-            status = await self._call(door, values, Deadline.after(cause.time))
+            status = await self._call(door, values, deadline)
         except NotUnlocked as failure:
             error, status = str(failure), failure.status
         except Exception as failure:  # Its text may quote the address or the reply.
@@ -151,7 +161,7 @@ class Unlocker:
             try:
                 self._store_error(door, decided_at, error)
             finally:
-                self._event_log.record_soon(event)  # It is kept until the database takes it.
+                self._event_log.keep(event)
             self._event_log.flush()
         except KcnrcError as failure:
             log.error("The answer of door %s's lock is not stored yet: %s", door.id, failure.detail)

@@ -5,7 +5,8 @@ from functools import partial
 from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.errors import InvalidInput, Unavailable
 from kcnrc.gallery.probes import Reading, Upload, read_frame
-from kcnrc.gallery.workers import Needs, Workers
+from kcnrc.gallery.reading import Needs, PictureReader
+from kcnrc.plumbing.workers import Workers
 from kcnrc.store.galleries import GalleryRow
 from kcnrc.vision.catalogue import VECTORS, Catalogue
 from kcnrc.vision.default_weights import DefaultWeights
@@ -18,9 +19,9 @@ _CLASSIC_NOTICE = (
 
 
 class Features:
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, workers: Workers) -> None:
         self.catalogue, self.default_weights = catalogue, DefaultWeights(catalogue)
-        self.workers = Workers(catalogue)
+        self.pictures = PictureReader(workers, catalogue)
 
     def name(self, row: GalleryRow) -> str:
         return row.features or ("classic" if self.default_weights.missing else "sface")
@@ -28,10 +29,6 @@ class Features:
     def version(self, row: GalleryRow) -> str:
         """Of the pipeline that made the gallery's vectors, or that will make its first."""
         return row.pipeline or self.catalogue.version(self.name(row))
-
-    def are_alike(self, first: GalleryRow, second: GalleryRow) -> bool:
-        """Whether a vector that was made for one state of a gallery suits the other."""
-        return (first.epoch, self.name(first)) == (second.epoch, self.name(second))
 
     def notice(self, row: GalleryRow) -> str | None:
         return _CLASSIC_NOTICE.format(id=row.id) if self.name(row) == "classic" else None
@@ -52,7 +49,7 @@ class Features:
             return [Reading(vector) for vector in upload.unit_vectors()]
         read = partial(read_frame, cropped=settings_of(row).cropped)
         pictures = (upload.picture(index, rotation) for index in range(len(upload.images)))
-        return [self.workers.read(read, picture, pipeline, needs) for picture in pictures]
+        return [self.pictures.read(read, picture, pipeline, needs) for picture in pictures]
 
     def check(self, name: str | None) -> None:
         """Refuses features that are unknown, or that cannot be loaded."""

@@ -1,19 +1,15 @@
 """Decides when a gallery's model is fitted again in the background."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
 
 from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, has_other_recipe, is_outdated
 from kcnrc.gallery.models import Models
-from kcnrc.store import galleries
+from kcnrc.store import leases
 from kcnrc.store.database import Database
 from kcnrc.store.galleries import GalleryRow
 
 _REFIT_DRIFT = 0.15
-_DRIFT_WITHOUT_DOORS = 0.35  # So that a first import spends less on fits that no attempt will use.
 _QUIET_S = 1.0
 _QUIET_FITS = 10  # A gallery that is slow to fit waits longer, so that fitting takes a tenth of a core at most.
 
@@ -30,7 +26,7 @@ class Fitter:
         state = live.current(row)
         self.faces[row.row_id] = state.size.faces
         if self._is_due(row, state, live.fit_seconds):
-            with lease(self._database, row, timedelta(seconds=20 + state.size.faces / 2000)) as granted:
+            with leases.held(self._database, f"fit {row.row_id}", 20 + state.size.faces / 2000) as granted:
                 if granted:
                     state = live.refit(row)
         self._models.finish_erasure(row, state)
@@ -43,24 +39,7 @@ class Fitter:
         if not is_outdated(state, row):
             return False
         patience = _QUIET_S + _QUIET_FITS * fit_seconds
-        most_drift = _REFIT_DRIFT if self._models.fit_process.doors_are_in_use else _DRIFT_WITHOUT_DOORS
-        drifted = state.drift >= most_drift and state.size.faces > SMALL_GALLERY_FACES
+        drifted = state.drift >= _REFIT_DRIFT and state.size.faces > SMALL_GALLERY_FACES
         # An erasure does not wait for quiet, which a busy gallery might never have.
         erased = row.erased_revision > state.model.revision and state.model.age_seconds > patience
         return drifted or erased or has_other_recipe(state, row) or time.monotonic() - since > patience
-
-
-@contextmanager
-def lease(database: Database, row: GalleryRow, duration: timedelta) -> Iterator[bool]:
-    """Saves replicas from doing a gallery's background work twice. Nothing depends on it for being right."""
-    if database.file:
-        yield True
-        return
-    with database.write() as connection:
-        granted = galleries.take_lease(connection, row.row_id, duration)
-    try:
-        yield granted
-    finally:
-        if granted:
-            with database.write() as connection:
-                galleries.end_lease(connection, row.row_id)

@@ -5,20 +5,19 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from kcnrc.auth.callers import Caller
+from kcnrc.auth.callers import Caller, reload_caller
 from kcnrc.calibration.gallery_state import GalleryState, recipe_of
 from kcnrc.calibration.model import Model
 from kcnrc.calibration.priors import Prior, prior_for
 from kcnrc.errors import KcnrcError, Unavailable
 from kcnrc.gallery import new_model
-from kcnrc.gallery.fit_process import FitProcess
 from kcnrc.gallery.new_model import Tally
 from kcnrc.plumbing import memory
-from kcnrc.plumbing.cpu import activity
 from kcnrc.store import faces, galleries
 from kcnrc.store.cipher import Damaged
 from kcnrc.store.database import Database
@@ -29,25 +28,26 @@ log = logging.getLogger(__name__)
 SMALL_GALLERY_FACES = 256  # Galleries up to this size are refitted before the next decision.
 _UNUSABLE_DRIFT = 0.5
 _SLOW_TO_LOAD_FACES = 5000
+_FITTING_S, _FACES_A_SECOND = 10, 2000  # After this long, a worker counts as frozen.
 _RETRIES = 3
 T = TypeVar("T")
 
 
 class GalleryChanged(Unavailable):
-    """The gallery changed under a request in a way that needs the request to start again."""
+    """The gallery or door changed under a request in a way that needs the request to start again."""
 
     def __init__(self) -> None:
         super().__init__("gallery_changed", "The gallery changed during the request; try again.")
 
 
 def retrying(database: Database, caller: Caller, work: Callable[[Caller], T]) -> T:
-    """Runs the work, and again with the gallery's new state if it raises `GalleryChanged`."""
+    """Runs the work, and again with the caller's rows as they are now if it raises `GalleryChanged`."""
     for _ in range(_RETRIES):
         try:
             return work(caller)
         except GalleryChanged:
             with database.read() as connection:
-                caller = replace(caller, gallery=galleries.latest(connection, caller.gallery))
+                caller = reload_caller(connection, caller)
     return work(caller)
 
 
@@ -61,9 +61,9 @@ class _Serving:
 class LiveGallery:
     """Locks are taken in this order: fitting, the database's turn to write, changing."""
 
-    def __init__(self, store: Store, priors: Mapping[str, Prior], fit_process: FitProcess, row: GalleryRow) -> None:
+    def __init__(self, store: Store, priors: Mapping[str, Prior], row: GalleryRow) -> None:
         self._store, self._database, self._cipher = store, store.database, store.cipher
-        self._priors, self._fit_process = priors, fit_process
+        self._priors = priors
         self._row_id, self._id, self._epoch = row.row_id, row.id, row.epoch
         self._serving: _Serving | None = None
         self._changing = threading.Lock()
@@ -168,10 +168,11 @@ class LiveGallery:
     def _fit_and_swap(self, serving: GalleryState) -> None:
         """Gives way if another replica publishes a model first."""
         try:
-            is_awaited = _is_unfitted(serving) or serving.size.faces <= SMALL_GALLERY_FACES  # By the next decision.
-            if not (new := None if is_awaited else self._fit_process.fit(self._row_id, serving.size.faces)):
-                with activity.in_background():
-                    new = new_model.fit(self._store, self._priors, self._row_id)
+            fit, size = partial(new_model.fit, priors=self._priors, gallery=self._row_id), serving.size.faces
+            if _is_unfitted(serving) or size <= SMALL_GALLERY_FACES:  # The next decision waits for it anyway.
+                new = fit(self._store)
+            else:
+                new = self._store.read_in_worker(fit, _FITTING_S + size / _FACES_A_SECOND)
             if new is None or new.gallery.epoch != self._epoch:
                 raise GalleryChanged
             model, seen = new.state.model, new.gallery

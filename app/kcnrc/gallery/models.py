@@ -9,7 +9,6 @@ from kcnrc.auth.callers import Caller
 from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.calibration.priors import Prior, prior_for
 from kcnrc.errors import KcnrcError
-from kcnrc.gallery.fit_process import FitProcess
 from kcnrc.gallery.live import SMALL_GALLERY_FACES, LiveGallery, retrying
 from kcnrc.matching.matcher import Recipe
 from kcnrc.store import galleries
@@ -20,7 +19,6 @@ from kcnrc.store.galleries import GalleryRow
 class Models:
     def __init__(self, store: Store, priors: Mapping[str, Prior]) -> None:
         self._store, self._priors = store, priors
-        self.fit_process = FitProcess(store, priors)
         self._live: dict[tuple[int, str], LiveGallery] = {}
         self._lock = threading.Lock()
         self._scrubbed_revisions: dict[int, int] = {}  # By gallery.
@@ -28,7 +26,7 @@ class Models:
     def live(self, row: GalleryRow) -> LiveGallery:
         with self._lock:
             if (row.row_id, row.epoch) not in self._live:
-                self._live[row.row_id, row.epoch] = LiveGallery(self._store, self._priors, self.fit_process, row)
+                self._live[row.row_id, row.epoch] = LiveGallery(self._store, self._priors, row)
             return self._live[row.row_id, row.epoch]
 
     def ready(self, caller: Caller) -> tuple[GalleryRow, GalleryState]:

@@ -51,11 +51,6 @@ class Reading:
     complaint: Reason | None = None
     sighting: Sighting | None = None
 
-    @property
-    def lacks_its_crop(self) -> bool:
-        """If a worker read it just before a setting that needs the crop was turned on."""
-        return self.sighting is not None and not self.sighting.face.crop.size
-
 
 def read_for_door(sighting: Sighting | None, pipeline: Pipeline) -> Reading:
     return _read(sighting, pipeline, for_enrolment=False)

@@ -7,7 +7,6 @@ from kcnrc.calibration.holdout import held_out_scores
 from kcnrc.matching.matcher import Matcher, Recipe
 from kcnrc.methods.grouping import rows_by_owner, rows_of_some_people
 from kcnrc.plumbing.arrays import Floats
-from kcnrc.plumbing.cpu import activity
 from kcnrc.schemas.galleries import ScoreHistograms
 from kcnrc.store import faces
 from kcnrc.store.encrypted import Store
@@ -18,13 +17,12 @@ _EDGES = np.linspace(0, 1, 41)
 
 
 def histograms(store: Store, gallery: GalleryRow) -> ScoreHistograms:
-    with activity.in_background():
-        with store.database.consistent_read() as connection:
-            stored = faces.vectors_of_gallery(connection, store.cipher, gallery.row_id)
-        rows = rows_of_some_people(stored.owners, _MOST_FACES, np.random.default_rng(0))
-        sample = faces.Vectors(stored.row_ids[rows], stored.owners[rows], stored.rows[rows])
-        recipe = recipe_of(gallery).for_size(len(rows))
-        found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners)[2]
+    with store.database.consistent_read() as connection:
+        stored = faces.vectors_of_gallery(connection, store.cipher, gallery.row_id)
+    rows = rows_of_some_people(stored.owners, _MOST_FACES, np.random.default_rng(0))
+    sample = faces.Vectors(stored.row_ids[rows], stored.owners[rows], stored.rows[rows])
+    recipe = recipe_of(gallery).for_size(len(rows))
+    found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners)[2]
     genuine, strangers = (np.histogram(scores.clip(0, 1), _EDGES)[0].tolist() for scores in found)
     scores = sorted(round(float(score), 5) for score in found[0])
     return ScoreHistograms(edges=_EDGES.round(3).tolist(), genuine=genuine, genuine_scores=scores, strangers=strangers)

@@ -6,7 +6,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Upload, check_length
-from kcnrc.gallery.workers import Needs
+from kcnrc.gallery.reading import Needs
 from kcnrc.schemas.galleries import StrangerSamples
 from kcnrc.store import galleries, strangers
 from kcnrc.store.database import Database

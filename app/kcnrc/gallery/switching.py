@@ -3,7 +3,6 @@
 import logging
 import time
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Connection
@@ -12,11 +11,10 @@ from kcnrc.calibration.gallery_state import settings_of
 from kcnrc.errors import Conflict
 from kcnrc.gallery import screening, trial
 from kcnrc.gallery.features import Features
-from kcnrc.gallery.fitting import lease
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import read_for_door
 from kcnrc.plumbing.arrays import Floats
-from kcnrc.store import door_samples, events, faces, galleries, strangers, switching
+from kcnrc.store import door_samples, events, faces, galleries, leases, strangers, switching
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
 from kcnrc.store.galleries import GalleryRow
@@ -89,7 +87,7 @@ class Switcher:
         if row.fell_back and not self.features.default_weights.missing:
             row = self._begin_unasked(row, "sface")
         if row.next_features:
-            with lease(self.store.database, row, timedelta(seconds=20)) as granted:
+            with leases.held(self.store.database, f"switch {row.row_id}", 20) as granted:
                 if granted:
                     self._advance(row)
 

@@ -108,7 +108,7 @@ def _only_losses(row: Fields, outcome: RowOutcome) -> Fields:
 
 def _check_few_lose_access(plan: dict[str, RowOutcome], members: list[str]) -> None:
     known = {*members, *(one for one, outcome in plan.items() if outcome.enrolled and not outcome.skipped)}
-    losers = [one for one, outcome in plan.items() if outcome.has_access and outcome.loses_access]
+    losers = [one for one in plan.values() if one.loses_access and (one.has_access or one.awaits_access)]
     if len(losers) > max(_MOST_LOSSES, _MOST_SHARE_OF_LOSSES * len(known)):
         raise Conflict(
             "too_many_losses",

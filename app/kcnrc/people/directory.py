@@ -1,39 +1,35 @@
 """Finding people. Names are encrypted in the database, so each process keeps an index of them in memory."""
 
 import heapq
-import math
 import threading
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from kcnrc.errors import InvalidInput
 from kcnrc.people.records import described
-from kcnrc.plumbing.cpu import activity
 from kcnrc.schemas.common import Page
 from kcnrc.schemas.people import Group, PeopleQuery, Person
 from kcnrc.schemas.spelling import folded
 from kcnrc.store import doors, events, galleries, people
 from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
-from kcnrc.store.people import PersonRow
+from kcnrc.store.people import PersonRow, Validity
 from kcnrc.store.tables import now
 
 _MOST_CHANGES = 10_000  # Past this, everyone is read again.
+_INDEXING_S = 60
 
 
 class _Standing(NamedTuple):
     groups: frozenset[str]
     source: str | None  # If it lists them now.
-    access_from: float  # In seconds since 1970.
-    access_until: float
+    validity: Validity
 
 
 _shared_standing = lru_cache(4096)(_Standing)  # Most people have the same one as many others.
@@ -49,17 +45,12 @@ class _Index:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def put(self, person: PersonRow) -> None:
-        ends = [end.timestamp() for end in (person.valid_until, person.retain_until) if end]
         self.texts[person.row_id] = f"{folded(person.name or '')}\n{folded(person.id)}".strip()
-        self.standings[person.row_id] = _shared_standing(
-            frozenset(person.groups),
-            person.source if person.listed else None,
-            person.valid_from.timestamp() if person.valid_from else -math.inf,
-            min(ends, default=math.inf) if person.active else -math.inf,
-        )
+        source = person.source if person.listed else None
+        self.standings[person.row_id] = _shared_standing(frozenset(person.groups), source, person.validity)
 
     def matching(self, wanted: PeopleQuery) -> list[int]:
-        texts, standings, moment = self.texts, self.standings, now().timestamp()
+        texts, standings, moment = self.texts, self.standings, now()
         first, *rest = sorted(set(folded(wanted.search).split()), key=len, reverse=True) or [""]
         found = [one for one, text in texts.items() if first in text]
         for word in rest:
@@ -71,7 +62,7 @@ class _Index:
             for standing in set(standings.values())
             if (wanted.group is None or wanted.group in standing.groups)
             and wanted.source in (None, standing.source)
-            and wanted.has_access in (None, standing.access_from <= moment < standing.access_until)
+            and wanted.has_access in (None, not standing.validity.denial(moment))
         }
         return [one for one in found if standings[one] in fitting]
 
@@ -94,7 +85,7 @@ class Directory:
         self._indexed_to = 0  # An event's sequence number.
 
     def page(self, gallery: GalleryRow, wanted: PeopleQuery) -> Page[Person]:
-        with self._current(gallery) as (connection, index):
+        with self._current(gallery) as index, self._store.database.consistent_read() as connection:
             found = index.matching(wanted)
             row_ids = index.following(found, wanted)
             rows = people.by_row_ids(connection, self._store.cipher, row_ids)
@@ -103,7 +94,7 @@ class Directory:
 
     def groups(self, gallery: GalleryRow) -> list[Group]:
         """Those that a person or a door of the gallery has, by name."""
-        with self._current(gallery) as (connection, index):
+        with self._current(gallery) as index, self._store.database.consistent_read() as connection:
             members = Counter(chain.from_iterable(standing.groups for standing in index.standings.values()))
             at_door = {
                 door.id: {*(door.allowed_groups or []), *door.schedules}
@@ -130,23 +121,35 @@ class Directory:
         self._indexed_to = newest
 
     @contextmanager
-    def _current(self, gallery: GalleryRow) -> Iterator[tuple[Connection, _Index]]:
+    def _current(self, gallery: GalleryRow) -> Iterator[_Index]:
         """Every change to a person is an event, so the events since tell whom to read again."""
-        index, cipher = self._indexes.setdefault(gallery.row_id, _Index()), self._store.cipher
-        with index.lock, self._store.database.consistent_read() as connection:
-            newest = events.newest_sequence(connection)
-            changed = None if index.sequence is None else events.people_changed(connection, gallery.id, index.sequence)
-            if changed is None or len(changed) > _MOST_CHANGES:
-                index.texts, index.standings, index.sequence = {}, {}, None
-                with activity.in_background():
-                    for person in people.walk(connection, cipher, gallery.row_id):
-                        index.put(person)
-            elif changed:
-                rows = people.by_row_ids(connection, cipher, changed)
-                for row_id in sorted(changed):
-                    if row_id in rows:
-                        index.put(rows[row_id])
-                    elif row_id in index.texts:
-                        del index.texts[row_id], index.standings[row_id]
-            index.sequence = newest
-            yield connection, index
+        index = self._indexes.setdefault(gallery.row_id, _Index())
+        with index.lock:
+            if index.sequence is None or not self._caught_up(index, gallery):
+                read = partial(_everyone, gallery=gallery.row_id)
+                is_large = gallery.revision > _MOST_CHANGES  # Each face that was ever enrolled counts.
+                index.sequence, index.texts, index.standings = (
+                    self._store.read_in_worker(read, _INDEXING_S) if is_large else read(self._store)
+                )
+            yield index
+
+    def _caught_up(self, index: _Index, gallery: GalleryRow) -> bool:
+        with self._store.database.consistent_read() as connection:
+            if len(changed := events.people_changed(connection, gallery.id, index.sequence or 0)) > _MOST_CHANGES:
+                return False
+            rows = people.by_row_ids(connection, self._store.cipher, changed)
+            for row_id in sorted(changed):
+                if row_id in rows:
+                    index.put(rows[row_id])
+                elif row_id in index.texts:
+                    del index.texts[row_id], index.standings[row_id]
+            index.sequence = events.newest_sequence(connection)
+        return True
+
+
+def _everyone(store: Store, gallery: int) -> tuple[int, dict[int, str], dict[int, _Standing]]:
+    index = _Index()
+    with store.database.consistent_read() as connection:
+        for person in people.walk(connection, store.cipher, gallery):
+            index.put(person)
+        return events.newest_sequence(connection), index.texts, index.standings

@@ -12,14 +12,14 @@ from kcnrc.auth.callers import Caller, confirm
 from kcnrc.calibration.gallery_state import recipe_of, settings_of
 from kcnrc.errors import Conflict, Forbidden, InvalidInput
 from kcnrc.gallery.features import Features
+from kcnrc.gallery.likeness import likeness_for
 from kcnrc.gallery.live import GalleryChanged, retrying
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Upload, read_for_enrolment
-from kcnrc.gallery.workers import Needs
+from kcnrc.gallery.reading import Needs
 from kcnrc.people import erasure, history
 from kcnrc.people.fields import as_imported, changed_by_file, changed_by_hand, updates_in
 from kcnrc.people.lookalikes import Search
-from kcnrc.people.mismatch import same_person
 from kcnrc.people.rosters import check_not_anothers
 from kcnrc.plumbing.arrays import Floats
 from kcnrc.schemas.people import EnrolFields, EnrolledFace, Enrolment, Rejection
@@ -29,7 +29,6 @@ from kcnrc.store.encrypted import Store
 from kcnrc.store.faces import NewFace
 from kcnrc.store.galleries import GalleryRow
 from kcnrc.store.people import PersonRow
-from kcnrc.vision.recognisability import check_for
 
 _MISMATCH = "This face is unlike this id's other photos. Check person_id; an admin may send allow_mismatch=true."
 _LOOKALIKE = (
@@ -78,18 +77,9 @@ class Enroller:
         self, connection: Connection, gallery: GalleryRow, person: PersonRow, vectors: list[Floats]
     ) -> list[bool]:
         """For each vector, whether it is this person's face. Without statistics for the features, all pass."""
-        stored, version = (
-            faces.vectors_of_person(connection, self.store.cipher, person.row_id),
-            self.features.version(gallery),
-        )
-        if check := check_for(version):
-            stored, vectors = ([check.centred(vector) for vector in some] for some in (stored, vectors))
-            least_cosine = check.limits.same_person_cosine
-        elif prior := self.models.prior(version, recipe_of(gallery)):
-            least_cosine = prior.mismatch_cosine
-        else:
-            return [True] * len(vectors)
-        return list(same_person(stored, vectors, least_cosine)) if vectors else []
+        version = self.features.version(gallery)
+        likeness = likeness_for(version, self.models.prior(version, recipe_of(gallery)))
+        return likeness.belonging(faces.vectors_of_person(connection, self.store.cipher, person.row_id), vectors)
 
     def _enrol(self, caller: Caller, upload: Upload, fields: EnrolFields) -> Enrolment:
         with self.store.database.read() as connection:
@@ -185,7 +175,7 @@ class Enroller:
             if digest in skip or digest in photos.usable:
                 continue
             try:
-                reading = self.features.workers.read(read, upload.picture(index, caller.rotation), pipeline, needs)
+                reading = self.features.pictures.read(read, upload.picture(index, caller.rotation), pipeline, needs)
             except InvalidInput as error:
                 photos.rejected.append(
                     Rejection.model_validate({"index": index, "reason": error.code, "detail": error.detail})

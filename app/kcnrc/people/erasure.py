@@ -1,25 +1,24 @@
 """Erasing people and faces, and keeping erased people from coming back."""
 
-import numpy as np
+from itertools import compress
+
 from sqlalchemy import Connection
 
 from kcnrc.auth.callers import Caller
 from kcnrc.errors import Conflict
+from kcnrc.gallery.likeness import likeness_for
 from kcnrc.gallery.models import Models
-from kcnrc.methods.kernels import unit_rows
 from kcnrc.people.records import existing, existing_face
 from kcnrc.schemas.people import Erasure
 from kcnrc.store import erased_ids, faces, galleries, people, snapshots
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.encrypted import Store
 from kcnrc.store.faces import FaceRow
-from kcnrc.vision.recognisability import check_for
 
 _ERASED = (
     "person_id: this person was erased. Only an admin may bring them back: by enrolling them by hand, or by "
     "importing them with --allow-erased ID."
 )
-_SAME_PERSON_COSINE = 0.38  # With SFace on LFW, 99 in 100 of a person's photos are over it, and 6 in 10,000 others'.
 
 
 def erase(store: Store, models: Models, caller: Caller, person_id: str) -> Erasure:
@@ -90,9 +89,5 @@ def _snapshots_like(connection: Connection, cipher: Cipher, gallery: int, person
     if not kept:
         return []
     row = galleries.get(connection, gallery)
-    check = check_for(row.pipeline) if row and row.pipeline else None
-    theirs, seen = (
-        unit_rows(check.centred(np.array(some)) if check else np.array(some)) for some in (own, list(kept.values()))
-    )
-    cosines = (seen @ theirs.T).max(axis=1)
-    return [event for event, cosine in zip(kept, cosines, strict=True) if cosine > _SAME_PERSON_COSINE]
+    likeness = likeness_for((row and row.pipeline) or "")
+    return list(compress(kept, likeness.cosines([*kept.values()], own).max(axis=1) > likeness.same_person))

@@ -61,9 +61,11 @@ class _Follower:
             objection = Objection(reason=error.code, detail=error.detail)
             return RowOutcome(enrolled=stored is not None, skipped=True, objections=[objection])
         after, objections = self._as_the_row_says(before, row)
+        denial = before.validity.denial(now())
         outcome = RowOutcome(
             enrolled=stored is not None,
-            has_access=bool(stored) and before.active and not (before.valid_until and before.valid_until <= now()),
+            has_access=bool(stored) and not denial,
+            awaits_access=denial == "not_yet_valid",
             loses_access=bool(stored) and after != before and loses_access(before, after),
             changes=history.changes_between(before, after) if after != before else {},
             objections=objections,

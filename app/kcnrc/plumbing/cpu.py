@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
 _CALM_S = 0.1
-_USUAL_SWITCH_S, _PROMPT_SWITCH_S = 0.005, 0.00005
 
 
 def usable_cores(cgroup: Path = _CGROUP, membership: Path = Path("/proc/self/cgroup")) -> int:
@@ -33,25 +31,12 @@ def usable_cores(cgroup: Path = _CGROUP, membership: Path = Path("/proc/self/cgr
     return cores
 
 
-def lower_thread_priority() -> None:
-    """Lowers this thread's priority permanently. Only Linux has a priority for each thread."""
-    if sys.platform == "linux":
-        os.nice(10)
-
-
-def run_only_when_idle(pid: int) -> None:
-    """Any other thread then takes that process's core at once. One that is merely nice finishes its turn first."""
-    if sys.platform == "linux":
-        with suppress(OSError):  # Some sandboxes forbid it.
-            os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
-
-
 class Activity:
     """Notices when pieces of heavy work overlap."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._running = self._in_background = 0
+        self._running = 0
         self._calm_from = 0.0
 
     @contextmanager
@@ -66,21 +51,6 @@ class Activity:
         finally:
             with self._lock:
                 self._running -= 1
-
-    @contextmanager
-    def in_background(self) -> Iterator[None]:
-        """Makes long work in Python hand the interpreter to a waiting request almost at once."""
-        with self._lock:
-            self._in_background += 1
-            sys.setswitchinterval(_PROMPT_SWITCH_S)
-        try:
-            with self.working():
-                yield
-        finally:
-            with self._lock:
-                self._in_background -= 1
-                if not self._in_background:
-                    sys.setswitchinterval(_USUAL_SWITCH_S)
 
 
 activity = Activity()  # One for the process, as the cores are.

@@ -38,7 +38,8 @@ class Objection(BaseModel):
 class RowOutcome(BaseModel):
     enrolled: bool = Field(description="If not, `changes` are what enrolling them would set.")
     skipped: bool = Field(default=False, description="They are erased, damaged or another roster's.")
-    has_access: bool = Field(default=False, description="Before the change: active, and not past their end.")
+    has_access: bool = Field(default=False, description="Before the change: active, and within their dates.")
+    awaits_access: bool = Field(default=False, description="Before the change: active, with a start yet to come.")
     loses_access: bool = False
     changes_anything: bool = Field(default=False, description="Also if only what is noted of them changes.")
     changes: dict[str, dict[str, Any]] = Field(default={}, description="`from` and `to`, by field.")

@@ -1,4 +1,4 @@
-"""Background work. Each chore has a thread of its own, so that none waits behind a long fit."""
+"""Background work. Each kind has a thread of its own, so that none waits behind a long fit."""
 
 import logging
 import threading
@@ -10,7 +10,6 @@ from kcnrc.audit.delivery import deliver, due_webhooks
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery.fitting import Fitter
 from kcnrc.plumbing import memory
-from kcnrc.plumbing.cpu import lower_thread_priority
 from kcnrc.service import retention
 from kcnrc.service.wiring import Service
 from kcnrc.store import doors, galleries, webhooks
@@ -18,7 +17,7 @@ from kcnrc.store.galleries import GalleryRow
 
 log = logging.getLogger(__name__)
 _TICK_S, _SLOW_TICK_S = 0.25, 1
-_PAUSE_AFTER_FAILURE_S = 3
+_PAUSE_AFTER_FAILURE_S = 2  # Well within a camera's lease.
 
 
 class Upkeep:
@@ -30,44 +29,42 @@ class Upkeep:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        service = self._service
+        service, each_gallery = self._service, self._for_each_gallery
+        notes = service.event_log.flush, service.recorder.store_last_heard, service.key_use.store
+        days = service.settings.event_retention_days
         threads = [
-            self._start(service.event_log.flush),
-            self._start(self._send_webhooks),
-            self._start(partial(retention.purge, service.store, service.settings.event_retention_days)),
-            self._start(service.recorder.store_last_heard, _SLOW_TICK_S),
-            self._start(service.key_use.store, _SLOW_TICK_S),
-            self._start(service.directory.update_indexes, _SLOW_TICK_S, heavy=True),
-            self._start(partial(retention.purge_pictures, service.database), _SLOW_TICK_S),
-            self._start(self._measure, _SLOW_TICK_S),
-            self._start(self._free_memory, 2 * _SLOW_TICK_S),
-            self._start(partial(self._for_each_gallery, self._fitter.refit_if_due), heavy=True),
-            self._start(self._measure_doors, heavy=True),
-            self._start(partial(self._for_each_gallery, service.switcher.continue_switch), heavy=True),
+            cameras := self._start("cameras", _TICK_S, service.cameras.renew_and_watch),
+            self._start("refits", _TICK_S, partial(each_gallery, self._fitter.refit_if_due)),
+            self._start("door-models", _TICK_S, partial(each_gallery, self._measure_doors)),
+            self._start("switching", _TICK_S, partial(each_gallery, service.switcher.continue_switch)),
+            self._start("directory", _SLOW_TICK_S, service.directory.update_indexes),
+            self._start("webhooks", _TICK_S, self._send_webhooks),
+            self._start("retention", _TICK_S, partial(retention.purge, service.store, days)),
+            self._start("notes", _SLOW_TICK_S, *notes, partial(retention.purge_pictures, service.database)),
+            self._start("metrics", _SLOW_TICK_S, self._measure, memory.release),
         ]
         if home_assistant := service.unlocker.home_assistant:
-            threads.append(self._start(home_assistant.publish_doors, _SLOW_TICK_S))
-        try:
-            with service.unlocker.running():
+            threads.append(self._start("home-assistant", _SLOW_TICK_S, home_assistant.publish_doors))
+        with service.unlocker.running():
+            try:
                 yield
-        finally:
-            self._stopping.set()
-            service.features.default_weights.stop()
-            service.liveness_weights.stop()
-            for thread in threads:
-                thread.join(timeout=5)  # A long fit can be dropped; it is stored whole or not at all.
-            self._try(service.event_log.flush)
-            self._try(service.recorder.store_last_heard)
+            finally:
+                self._stopping.set()
+                cameras.join(timeout=5)
+                self._try(service.cameras.stop)
+        service.features.default_weights.stop()
+        service.liveness_weights.stop()
+        for thread in threads:
+            thread.join(timeout=5)  # A long fit can be dropped; it is stored whole or not at all.
+        all(map(self._try, notes))
 
-    def _start(self, chore: Callable[[], None], every_s: float = _TICK_S, *, heavy: bool = False) -> threading.Thread:
+    def _start(self, name: str, every_s: float, *chores: Callable[[], None]) -> threading.Thread:
         def repeat() -> None:
-            if heavy:
-                lower_thread_priority()
             pause = every_s
             while not self._stopping.wait(pause):
-                pause = every_s if self._try(chore) else _PAUSE_AFTER_FAILURE_S
+                pause = every_s if all([*map(self._try, chores)]) else _PAUSE_AFTER_FAILURE_S
 
-        thread = threading.Thread(target=repeat, daemon=True)
+        thread = threading.Thread(target=repeat, name=name, daemon=True)
         thread.start()
         return thread
 
@@ -90,21 +87,16 @@ class Upkeep:
         if not all(outcomes):
             self._stopping.wait(_PAUSE_AFTER_FAILURE_S)
 
-    def _measure_doors(self) -> None:
-        door_memory, models = self._service.door_memory, self._service.models
-        self._for_each_gallery(lambda row: door_memory.measure_again(row, models.live(row).current(row)))
+    def _measure_doors(self, row: GalleryRow) -> None:
+        self._service.door_memory.measure_again(row, self._service.models.live(row).current(row))
 
     def _send_webhooks(self) -> None:
         """Each on a thread of its own, so that a slow receiver delays no other."""
         self._senders = {one: sender for one, sender in self._senders.items() if sender.is_alive()}
         for webhook_id in due_webhooks(self._service.store) - self._senders.keys():
             arguments = deliver, self._service.store, webhook_id
-            self._senders[webhook_id] = threading.Thread(target=self._try, args=arguments, daemon=True)
+            self._senders[webhook_id] = threading.Thread(target=self._try, args=arguments, name="webhook", daemon=True)
             self._senders[webhook_id].start()
-
-    def _free_memory(self) -> None:
-        self._service.models.fit_process.end_if_idle()
-        memory.release()
 
     def _measure(self) -> None:
         metrics, models = self._service.metrics, self._service.models

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -9,9 +10,12 @@ from kcnrc.audit.event_log import EventLog
 from kcnrc.auth.key_use import KeyUse
 from kcnrc.auth.throttle import AddressThrottle
 from kcnrc.calibration.priors import read_priors
+from kcnrc.cameras.leases import Cameras
 from kcnrc.doors.attempts import Attempts
+from kcnrc.doors.learning import Learner
 from kcnrc.doors.liveness import LivenessCheck
 from kcnrc.doors.memory import DoorMemory
+from kcnrc.doors.recognition import Recogniser
 from kcnrc.doors.recording import Recorder
 from kcnrc.doors.unlocking import Unlocker
 from kcnrc.errors import Unavailable
@@ -22,7 +26,10 @@ from kcnrc.gallery.models import Models
 from kcnrc.gallery.switching import Switcher
 from kcnrc.people.directory import Directory
 from kcnrc.people.enrolment import Enroller
+from kcnrc.plumbing import logs
+from kcnrc.plumbing.cpu import usable_cores
 from kcnrc.plumbing.metrics import Metrics
+from kcnrc.plumbing.workers import Workers
 from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.settings import Settings
 from kcnrc.store import galleries, secret
@@ -34,6 +41,7 @@ from kcnrc.vision.catalogue import LIVENESS, VECTORS, Catalogue
 from kcnrc.vision.default_weights import DefaultWeights
 
 log = logging.getLogger(__name__)
+_MOST_WORKERS = 8  # More would only wait for the service's own process.
 
 
 class Service:
@@ -41,9 +49,11 @@ class Service:
         threadpool_limits(1)  # Requests run side by side, and a refit must leave cores to them.
         priors = read_priors(settings.statistics_file)
         self.settings, self.metrics = settings, Metrics()
+        count = min(usable_cores(), _MOST_WORKERS) if settings.workers is None else settings.workers
+        self.workers = workers = Workers(count, partial(logs.set_up, settings.log_level, settings.log_format))
         self.database = database = open_database(settings, serving=True)
-        self.store = store = Store(database, secret.unlock(settings, database))
-        self.features = features = Features(Catalogue(settings.models_dir, settings.spare_models_dir))
+        self.store = store = Store(database, secret.unlock(settings, database), workers)
+        self.features = features = Features(Catalogue(settings.models_dir, settings.spare_models_dir), workers)
         self.models = models = Models(store, priors)
         self.switcher = Switcher(store, features, models)
         self.galleries = GalleryManager(store, features, models, self.switcher)
@@ -52,8 +62,11 @@ class Service:
         self.recorder = Recorder(database, self.event_log, self.metrics, settings.failed_attempts_per_minute)
         self.door_memory = DoorMemory(store)
         self.unlocker = Unlocker(store, self.event_log, self.metrics, settings)
-        liveness = LivenessCheck(store, features.catalogue)
-        self.attempts = Attempts(store, features, models, self.recorder, self.door_memory, liveness, self.unlocker)
+        self.liveness = LivenessCheck(store, features.catalogue)
+        self.recogniser = Recogniser(features, models, self.door_memory, self.liveness)
+        learner = Learner(store, self.door_memory, self.liveness)
+        self.attempts = Attempts(store, features, self.recogniser, self.recorder, self.unlocker, learner)
+        self.cameras = Cameras(store, self.recogniser, self.attempts, self.metrics.registry)
         self.directory, self.key_use = Directory(store), KeyUse(database)
         self.bad_keys = AddressThrottle(settings.failed_authentications_per_minute)
 

@@ -31,7 +31,7 @@ class Cipher:
         self._salt = salt  # Of the keyring that these keys came from.
 
     def __reduce__(self) -> tuple[type[Self], tuple[bytes, ...]]:
-        """For the fitting process, which gets the keys through a socket."""
+        """For a worker, which gets the keys through a pipe."""
         return type(self), (self._digest_key, self._data_key, self._salt)
 
     @classmethod

@@ -31,7 +31,8 @@ def replace_all(source: Connection, target: Connection) -> None:
             rows = source.execute(page.where(tuple_(*order) > last)).mappings().all()
     continue_numbering(target, last_row_ids(source))
     for row in galleries.every(target):  # So that no process mistakes it for the gallery that it had loaded.
-        galleries.change(target, row.row_id, epoch=galleries.new_epoch(), leased_until=None)
+        galleries.change(target, row.row_id, epoch=galleries.new_epoch())
+    target.execute(delete(tables.leases))
 
 
 def last_row_ids(connection: Connection) -> dict[str, int]:

@@ -17,10 +17,14 @@ from kcnrc.errors import Conflict, InvalidInput, Unavailable
 from kcnrc.store import postgresql
 
 log = logging.getLogger(__name__)
-SCHEMA_REVISION = "7"  # The newest migration.
+SCHEMA_REVISION = "8"  # The newest migration.
 _WAIT_S = postgresql.LOCK_WAIT_S
 # Without `fullfsync`, a commit on macOS stops at the drive's cache.
 _SQLITE_PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
+
+
+class DatabaseFailure(Unavailable):
+    """The database itself failed, and not what was asked of it."""
 
 
 def sqlite_url(path: Path) -> URL:
@@ -197,17 +201,17 @@ def upgrade(connection: Connection) -> None:
         raise Unavailable("database_too_new", detail) from error
 
 
-def failure(cause: str) -> Unavailable:
+def failure(cause: str) -> DatabaseFailure:
     """Turns the driver's message into an error for callers."""
     if "disk is full" in cause or "No space" in cause:
-        return Unavailable("storage_full", "The database's disk is full.")
+        return DatabaseFailure("storage_full", "The database's disk is full.")
     if "malformed" in cause or "not a database" in cause:
-        return Unavailable("database_unavailable", "The database is damaged; run `kcnrc restore BACKUP`.")
-    return Unavailable("database_unavailable", "The database cannot be reached or written; the log says why.")
+        return DatabaseFailure("database_unavailable", "The database is damaged; run `kcnrc restore BACKUP`.")
+    return DatabaseFailure("database_unavailable", "The database cannot be reached or written; the log says why.")
 
 
-def _busy() -> Unavailable:
-    return Unavailable("database_busy", "The database is busy; try again.")
+def _busy() -> DatabaseFailure:
+    return DatabaseFailure("database_busy", "The database is busy; try again.")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:

@@ -30,14 +30,16 @@ class DoorRow:
     camera: bytes | None
     zone: list[float] | None
     min_face: float | None
-    camera_owner: str | None
-    camera_lease_until: float
     camera_status: dict[str, Any] | None
     unlock: bytes | None
     unlock_error: str | None
     schedules: dict[str, str]
     snapshot_days: int
     mode_after_lockdown: Mode | None
+
+    @property
+    def camera_lease(self) -> str:
+        return f"camera {self.row_id}"
 
 
 def device_context(door_id: str) -> bytes:

@@ -1,12 +1,32 @@
 """An open database, with the cipher that its contents need."""
 
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
+from sqlalchemy import URL
+
+from kcnrc.plumbing.workers import Workers
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.database import Database
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Store:
     database: Database
     cipher: Cipher
+    workers: Workers
+
+    def read_in_worker(self, work: Callable[["Store"], T], seconds: float = 10) -> T:
+        """For long work that only reads. It runs here if no worker has done it in that time."""
+        done = self.workers.long_job(partial(_on_own_connection, self.database.url, self.cipher, work), seconds)
+        return work(self) if done is None else done
+
+
+def _on_own_connection(url: URL, cipher: Cipher, work: Callable[[Store], T]) -> T:
+    with closing(Database(url)) as database:
+        return work(Store(database, cipher, Workers(0, lambda: None)))

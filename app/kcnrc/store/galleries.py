@@ -2,14 +2,14 @@
 
 import secrets
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from kcnrc.errors import NotFound
 from kcnrc.store.cipher import Cipher
-from kcnrc.store.tables import changes, galleries, models, now
+from kcnrc.store.tables import changes, galleries, models
 
 _BY_ROW_ID = select(galleries).where(galleries.c.key == bindparam("row_id"))
 _EVERY = select(galleries).order_by(galleries.c.key)
@@ -29,7 +29,6 @@ class GalleryRow:
     revision: int
     model_version: int
     erased_revision: int
-    leased_until: datetime | None
     created_at: datetime
     next_settings: dict[str, Any] | None
     fell_back: bool
@@ -60,6 +59,12 @@ def find(connection: Connection, gallery_id: str) -> GalleryRow | None:
     return None if row is None else GalleryRow(*row)
 
 
+def existing(connection: Connection, gallery_id: str) -> GalleryRow:
+    if found := find(connection, gallery_id):
+        return found
+    raise not_found()
+
+
 def every(connection: Connection) -> list[GalleryRow]:
     return [GalleryRow(*row) for row in connection.execute(_EVERY)]
 
@@ -76,16 +81,6 @@ def change(connection: Connection, row_id: int, **values: Any) -> GalleryRow:
 
 def remove(connection: Connection, row_id: int) -> None:
     connection.execute(delete(galleries).where(galleries.c.key == row_id))
-
-
-def take_lease(connection: Connection, row_id: int, duration: timedelta) -> bool:
-    free = or_(galleries.c.leased_until.is_(None), galleries.c.leased_until < now())
-    statement = update(galleries).where(galleries.c.key == row_id, free).values(leased_until=now() + duration)
-    return connection.execute(statement).rowcount == 1
-
-
-def end_lease(connection: Connection, row_id: int) -> None:
-    connection.execute(update(galleries).where(galleries.c.key == row_id).values(leased_until=None))
 
 
 def stored_model(connection: Connection, cipher: Cipher, gallery: int) -> bytes | None:

@@ -49,7 +49,7 @@ def digest_of(secret: str) -> bytes:
 
 
 def authenticate(
-    connection: Connection, digest: bytes, gallery_id: str | None
+    connection: Connection, digest: bytes, gallery_id: str | None = None
 ) -> tuple[KeyRow, DoorRow | None, GalleryRow | None] | None:
     """Finds a working key, its door, and the gallery that it asks for, in the one query that every request makes."""
     for row in connection.execute(_AUTHENTICATE, {"digest": digest, "gallery": gallery_id}).all():

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, cast, column, delete, insert, select, update
 from sqlalchemy.types import LargeBinary
 
 from kcnrc.schemas.people import NOTHING_HELD, Held
+from kcnrc.schemas.reasons import Reason
 from kcnrc.store.cipher import Cipher, Damaged
 from kcnrc.store.tables import galleries, now, people
 
@@ -29,6 +30,21 @@ _BY_ROW_IDS = _SELECT.where(people.c.key.in_(bindparam("row_ids", expanding=True
 _INSERT = insert(people).returning(people.c.key)
 _BATCH = 2000
 _DAMAGED_ID = re.compile(r"damaged-([0-9]{1,18})-[0-9a-f]*")  # Stands in for an id that cannot be decrypted.
+
+
+class Validity(NamedTuple):
+    """When a person has access, at whichever doors admit them."""
+
+    active: bool
+    start: datetime | None
+    end: datetime | None
+
+    def denial(self, moment: datetime) -> Reason | None:
+        if not self.active:
+            return "suspended"
+        if self.start and moment < self.start:
+            return "not_yet_valid"
+        return "expired" if self.end and moment >= self.end else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,11 @@ class PersonRow:
     roster_photos: dict[str, str] = field(default_factory=dict)  # Each file's SHA-256, and its face's source digest.
     row_id: int = 0  # 0 until it is stored.
     damaged: bool = False
+
+    @property
+    def validity(self) -> Validity:
+        ends = filter(None, (self.valid_until, self.retain_until))
+        return Validity(self.active, self.valid_from, min(ends, default=None))
 
 
 def find(connection: Connection, cipher: Cipher, gallery: int, person_id: str) -> PersonRow | None:

@@ -72,7 +72,6 @@ galleries = _numbered(
     _required("revision", BigInteger, default=0),
     _required("model_version", BigInteger, default=0),
     _required("erased_revision", BigInteger, default=0),
-    Column("leased_until", UtcDateTime),  # While one replica does the gallery's background work.
     _required("created_at", UtcDateTime, default=now),
     Column("next_settings", JSON(none_as_null=True)),  # Those that belong to the next features.
     _required("fell_back", Boolean, server_default=false()),  # To `classic`, only because the weights were missing.
@@ -201,8 +200,6 @@ doors = _numbered(
     Column("camera", LargeBinary),  # Encrypted.
     Column("zone", JSON(none_as_null=True)),
     Column("min_face", Double),
-    Column("camera_owner", Text),  # The replica that watches it, until the lease ends.
-    _required("camera_lease_until", Double, server_default="0"),
     Column("camera_status", JSON(none_as_null=True)),
     Column("unlock", LargeBinary),  # Encrypted.
     Column("unlock_error", Text),
@@ -279,6 +276,15 @@ webhooks = _numbered(
     _required("queued_through", _RowId),  # The newest event that has been considered for the outbox.
     Column("last_error", Text),
     _required("created_at", UtcDateTime, default=now),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("holder", Text),
+    _required("taken_at", Double),  # In seconds since 1970.
+    _required("seconds", Double),
 )
 
 outbox = Table(

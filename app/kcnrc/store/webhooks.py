@@ -38,6 +38,10 @@ class WebhookRow:
     paused_until: datetime | None
     created_at: datetime
 
+    @property
+    def lease(self) -> str:
+        return f"webhook {self.id}"
+
 
 def every(connection: Connection, cipher: Cipher) -> list[WebhookRow]:
     return [_decrypted(cipher, row) for row in connection.execute(_EVERY)]
@@ -98,8 +102,7 @@ def has_work(connection: Connection, webhook: WebhookRow) -> bool:
         return False
     if stored_events.newest_sequence(connection) > webhook.queued_through:
         return True
-    due = exists().where(outbox.c.webhook == webhook.row_id, outbox.c.due <= now())
-    return not webhook.paused_until and bool(connection.scalar(select(due)))
+    return not webhook.paused_until and bool(due(connection, webhook.row_id, 1))
 
 
 def queue_new_events(connection: Connection, webhook: WebhookRow) -> None:
@@ -115,13 +118,10 @@ def queue_new_events(connection: Connection, webhook: WebhookRow) -> None:
     _change(connection, webhook.row_id, queued_through=stored_events.newest_sequence(connection))
 
 
-def claim(connection: Connection, webhook: int, most: int, lease: timedelta) -> dict[int, int]:
-    """Leases due events, and returns their failure counts, fewest first. They fall due again if the lease ends."""
-    due = select(outbox.c.event, outbox.c.failures).where(outbox.c.webhook == webhook, outbox.c.due <= now())
-    in_turn = due.order_by(outbox.c.failures, outbox.c.event).limit(most)
-    claimed = {row.event: row.failures for row in connection.execute(in_turn)}
-    postpone(connection, webhook, claimed, lease, failed=False)
-    return claimed
+def due(connection: Connection, webhook: int, most: int) -> dict[int, int]:
+    """The events to send, with their failure counts, fewest first."""
+    found = select(outbox.c.event, outbox.c.failures).where(outbox.c.webhook == webhook, outbox.c.due <= now())
+    return {row.event: row.failures for row in connection.execute(found.order_by("failures", "event").limit(most))}
 
 
 def postpone(

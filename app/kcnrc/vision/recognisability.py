@@ -11,6 +11,7 @@ import numpy as np
 
 from kcnrc.plumbing.arrays import Bools, Floats
 
+SFACE, CLASSIC = "sface/1/3ad11655", "classic/1"  # The pipelines whose limits were measured.
 VERSION = 1  # Raise it to have stored faces checked again.
 DIRECTIONS_FILE = Path(__file__).with_name("damage_directions.npz")  # Written by `make statistics`.
 
@@ -27,15 +28,13 @@ class _Limit:
 class _Limits:
     enrolment: _Limit
     door: _Limit
-    same_person_cosine: float  # Under this, two photos are taken for different people.
-    same_visit_cosine: float  # Over this, two frames of one camera show one person, and seldom two.
 
 
 # By pipeline version. `python -m benchmarks.enrolment` measures what each refuses and what it lets through.
 _LIMITS = {
     # SFace's vector is short for most damage, foreseen or not. The shortest clean face had 7.6, and a cosine of 0.22.
-    "sface/1/3ad11655": _Limits(_Limit((7, 9.5), (0.22, 0.35)), _Limit((6.5, 9), (0.24, 0.38)), 0.38, 0.5),
-    "classic/1": _Limits(_Limit((0, 1), (0.52, 0.52)), _Limit((0, 1), (0.56, 0.56)), 0.14, 0.72),
+    SFACE: _Limits(_Limit((7, 9.5), (0.22, 0.35)), _Limit((6.5, 9), (0.24, 0.38))),
+    CLASSIC: _Limits(_Limit((0, 1), (0.52, 0.52)), _Limit((0, 1), (0.56, 0.56))),
 }
 
 
@@ -44,9 +43,6 @@ class Recognisability:
     centre: Floats  # What clean faces have in common.
     directions: Floats  # Where each kind of damage moves a face.
     limits: _Limits
-
-    def centred(self, vectors: Floats) -> Floats:
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True) - self.centre)
 
     def passes(self, vectors: Floats, *, for_enrolment: bool) -> Bools:
         limit = self.limits.enrolment if for_enrolment else self.limits.door

@@ -2,18 +2,18 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends
 from starlette.datastructures import QueryParams
 
 from kcnrc.api.access import AdminKey
 from kcnrc.api.bodies import ImageBody
-from kcnrc.api.dependencies import AttemptsDep
+from kcnrc.api.dependencies import AttemptsDep, CamerasDep, RecogniserDep, StoreDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.cameras.preview import preview
 from kcnrc.cameras.replay import replay
 from kcnrc.doors import management
-from kcnrc.doors.attempts import AtCamera
+from kcnrc.doors.sources import Trial
 from kcnrc.schemas.cameras import Preview, Replay
 from kcnrc.schemas.common import Slug
 from kcnrc.store import galleries
@@ -30,26 +30,29 @@ class _VideoBody(ImageBody):
         return {"requestBody": {"required": True, "content": content}}
 
 
+Video = Annotated[Any, Depends(_VideoBody())]
+
+
 @router.get("/{door_id}/preview")
 @runs_in("video")
-def preview_camera(key: AdminKey, door_id: Slug, attempts: AttemptsDep, request: Request) -> Preview:
+def preview_camera(
+    key: AdminKey, door_id: Slug, store: StoreDep, recogniser: RecogniserDep, cameras: CamerasDep
+) -> Preview:
     """The camera's newest frame, with the zone, the faces and advice."""
-    source = _at_camera(attempts, key, door_id)
-    return preview(attempts, source, request.app.state.cameras.last_frame(source.door))
+    trial = _trial(store, key, door_id)
+    return preview(recogniser, store.cipher, trial, cameras.last_frame(trial.door))
 
 
 @router.post("/{door_id}/try")
 @runs_in("video")
 def try_recording(
-    key: AdminKey, door_id: Slug, read: Annotated[Any, Depends(_VideoBody())], attempts: AttemptsDep
+    key: AdminKey, door_id: Slug, read: Video, store: StoreDep, recogniser: RecogniserDep, attempts: AttemptsDep
 ) -> Replay:
     """What the door would do if its camera showed this video. Nothing is recorded, unlocked or learned."""
-    return replay(attempts, _at_camera(attempts, key, door_id), read())
+    return replay(recogniser, attempts, _trial(store, key, door_id), read())
 
 
-def _at_camera(attempts: AttemptsDep, key: AdminKey, door_id: str) -> AtCamera:
-    with attempts.store.database.read() as connection:
+def _trial(store: StoreDep, key: AdminKey, door_id: str) -> Trial:
+    with store.database.read() as connection:
         door = management.existing(connection, key, door_id)
-        if (gallery := galleries.find(connection, door.gallery)) is None:
-            raise galleries.not_found()
-    return AtCamera(gallery, door)
+        return Trial(key, galleries.existing(connection, door.gallery), door)

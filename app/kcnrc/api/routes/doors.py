@@ -1,7 +1,7 @@
 """Doors."""
 
 from kcnrc.api.access import AdminKey
-from kcnrc.api.dependencies import AttemptsDep, RecorderDep, StoreDep
+from kcnrc.api.dependencies import LivenessDep, MemoryDep, ModelsDep, RecorderDep, StoreDep, UnlockerDep
 from kcnrc.api.paging import Paging
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
@@ -20,25 +20,35 @@ def list_doors(key: AdminKey, paging: Paging, store: StoreDep, recorder: Recorde
 
 
 @router.post("", status_code=201)
-def create_door(key: AdminKey, fields: NewDoor, attempts: AttemptsDep, gallery: Slug | None = None) -> Door:
+def create_door(
+    key: AdminKey, fields: NewDoor, store: StoreDep, unlocker: UnlockerDep, gallery: Slug | None = None
+) -> Door:
     """Give it a `camera`, or a key with `POST /v1/keys`."""
-    attempts.unlocker.check(fields.unlock)
-    return management.create(attempts.store, key, fields, gallery)
+    unlocker.check(fields.unlock)
+    return management.create(store, key, fields, gallery)
 
 
 @router.get("/{door_id}")
 @runs_in("models")
-def get_door(key: AdminKey, door_id: Slug, attempts: AttemptsDep) -> DoorStatus:
+def get_door(
+    key: AdminKey,
+    door_id: Slug,
+    store: StoreDep,
+    recorder: RecorderDep,
+    models: ModelsDep,
+    memory: MemoryDep,
+    liveness: LivenessDep,
+) -> DoorStatus:
     """With its threshold, and what that rests on."""
-    attempts.recorder.store_last_heard()
-    return management.status(attempts.store, attempts.models, attempts.memory, attempts.liveness, key, door_id)
+    recorder.store_last_heard()
+    return management.status(store, models, memory, liveness, key, door_id)
 
 
 @router.patch("/{door_id}")
-def update_door(key: AdminKey, door_id: Slug, fields: DoorFields, attempts: AttemptsDep) -> Door:
+def update_door(key: AdminKey, door_id: Slug, fields: DoorFields, store: StoreDep, unlocker: UnlockerDep) -> Door:
     """Holds from the next attempt on, on every replica. Omitted fields stay."""
-    attempts.unlocker.check(fields.unlock)
-    return management.update(attempts.store, key, door_id, fields)
+    unlocker.check(fields.unlock)
+    return management.update(store, key, door_id, fields)
 
 
 @router.delete("/{door_id}")

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from operator import itemgetter
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -11,13 +10,11 @@ from fastapi import Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from kcnrc.api.access import EventsKey
-from kcnrc.api.dependencies import EventLogDep, StoreDep
+from kcnrc.api.dependencies import StoreDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.audit.trail import BATCH, Trail, read_snapshot
 from kcnrc.errors import KcnrcError
-from kcnrc.plumbing.cpu import activity
-from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
 from kcnrc.schemas.common import Page, Slug
 from kcnrc.schemas.events import Event, EventExport, EventFilter, EventPaging
 from kcnrc.store.events import EventFields
@@ -25,40 +22,23 @@ from kcnrc.store.events import EventFields
 router = new_router("/v1/events", "events")
 Filter = Annotated[EventFilter, Query()]
 LastEventId = Annotated[int | None, Header(ge=0, lt=2**63)]
-_EXPORT_BATCH = 10_000
 _POLL_S = 0.25
 _POLLS_A_KEEP_ALIVE = 40
 
 
 @router.get("")
-def list_events(
-    key: EventsKey, wanted: Annotated[EventPaging, Query()], store: StoreDep, log: EventLogDep
-) -> Page[Event]:
+def list_events(key: EventsKey, wanted: Annotated[EventPaging, Query()], store: StoreDep) -> Page[Event]:
     """Newest first."""
-    return Trail(store, log, key, wanted).page(wanted.limit, before=int(wanted.cursor or 0))
+    return Trail(store, key, wanted).page(wanted.limit, before=int(wanted.cursor or 0))
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
-def export_events(
-    key: EventsKey, wanted: Annotated[EventExport, Query()], store: StoreDep, log: EventLogDep
-) -> StreamingResponse:
+def export_events(key: EventsKey, wanted: Annotated[EventExport, Query()], store: StoreDep) -> StreamingResponse:
     """All that match, oldest first, as CSV."""
-    trail, zone = Trail(store, log, key, wanted), ZoneInfo(wanted.timezone)
-
-    @runs_in("admin")
-    def batch_after(sequence: int) -> tuple[str, int | None]:
-        with activity.in_background():
-            found, sequence = trail.after(sequence, _EXPORT_BATCH)
-            for event in found:
-                event["time"] = event["time"].astimezone(zone).isoformat().replace("+00:00", "Z")
-            text = csv_text(map(itemgetter(*Event.model_fields), found))
-        return text, sequence if len(found) == _EXPORT_BATCH else None
+    parts = Trail(store, key, wanted).as_csv(ZoneInfo(wanted.timezone))
 
     async def rows() -> AsyncIterator[str]:
-        yield BYTE_ORDER_MARK + csv_text([Event.model_fields])
-        sequence: int | None = 0
-        while sequence is not None:
-            text, sequence = await batch_after(sequence)
+        while (text := await runs_in("admin")(lambda: next(parts, None))()) is not None:
             yield text
 
     return StreamingResponse(rows(), 200, {"Content-Disposition": 'attachment; filename="events.csv"'}, "text/csv")
@@ -70,11 +50,10 @@ def follow_events(
     key: EventsKey,
     wanted: Filter,
     store: StoreDep,
-    log: EventLogDep,
     last_event_id: LastEventId = None,
 ) -> StreamingResponse:
     """Server-sent events, from now on or from after `Last-Event-ID`. Ends when the key is revoked."""
-    trail = Trail(store, log, key, wanted)
+    trail = Trail(store, key, wanted)
     start = trail.newest_sequence() if last_event_id is None else last_event_id
 
     async def messages() -> AsyncIterator[str]:
@@ -92,9 +71,9 @@ def follow_events(
 
 
 @router.get("/{event_id}/snapshot", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-def get_snapshot(key: EventsKey, event_id: Slug, store: StoreDep, log: EventLogDep) -> Response:
+def get_snapshot(key: EventsKey, event_id: Slug, store: StoreDep) -> Response:
     """The face of a refused attempt, if its door keeps those. Reading it is an event."""
-    return Response(read_snapshot(store, log, key, event_id), media_type="image/jpeg")
+    return Response(read_snapshot(store, key, event_id), media_type="image/jpeg")
 
 
 def _message(fields: EventFields) -> str:

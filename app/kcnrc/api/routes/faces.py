@@ -28,7 +28,7 @@ Samples = Annotated[Faces[NoFields], Depends(FacesBody(NoFields, limits.STRANGER
 @runs_in("attempts")
 def identify(caller: AsDoor, read: Frames, attempts: AttemptsDep) -> Answer:
     """Who is this? Several images are frames of one attempt, and get one decision."""
-    return present(attempts.judge_upload(caller, read()[0]), caller.key.role)
+    return present(attempts.identify(caller, read()[0]), caller.key.role)
 
 
 @router.post("/verify")
@@ -36,7 +36,7 @@ def identify(caller: AsDoor, read: Frames, attempts: AttemptsDep) -> Answer:
 def verify(caller: AsDoor, read: Claim, attempts: AttemptsDep) -> Answer:
     """Is this `person_id`? For badge and face. An id that is not enrolled answers `unknown`."""
     upload, fields = read()
-    return present(attempts.judge_upload(caller, upload, fields.person_id), caller.key.role)
+    return present(attempts.identify(caller, upload, fields.person_id), caller.key.role)
 
 
 @router.post("/enroll", status_code=201)

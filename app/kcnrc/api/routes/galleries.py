@@ -1,5 +1,6 @@
 """Galleries and their models."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query
@@ -7,7 +8,6 @@ from fastapi import Query
 from kcnrc.api.access import AdminKey, AsAdmin, AsEnroller, EnrollerKey
 from kcnrc.api.dependencies import (
     DatabaseDep,
-    EventLogDep,
     FeaturesDep,
     GalleriesDep,
     Limit,
@@ -82,7 +82,7 @@ def closest_pairs(caller: AsEnroller, store: StoreDep, models: ModelsDep, limit:
 @runs_in("models")
 def score_histograms(caller: AsEnroller, store: StoreDep) -> ScoreHistograms:
     """How genuine people and strangers score, judged from up to 10,000 of the gallery's own faces."""
-    return score_report.histograms(store, caller.gallery)
+    return store.read_in_worker(partial(score_report.histograms, gallery=caller.gallery), seconds=60)
 
 
 @router.get("/galleries")
@@ -111,7 +111,6 @@ def update_gallery(caller: AsAdmin, gallery_id: Slug, fields: GalleryFields, gal
 
 
 @router.delete("/galleries/{gallery_id}")
-def delete_gallery(caller: AsAdmin, gallery_id: Slug, galleries: GalleriesDep, log: EventLogDep) -> Erasure:
+def delete_gallery(caller: AsAdmin, gallery_id: Slug, galleries: GalleriesDep) -> Erasure:
     """Erases everyone in it, and deletes its doors. `default` is only emptied and reset."""
-    log.flush()  # So that its webhooks get its last decisions.
     return galleries.delete(caller)

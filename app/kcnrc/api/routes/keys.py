@@ -1,7 +1,7 @@
 """Keys and webhooks. Both reach across galleries, so they need an admin key that is limited to none."""
 
 from kcnrc.api.access import AnyKey, OwnerKey
-from kcnrc.api.dependencies import DatabaseDep, EventLogDep, KeyUseDep, StoreDep
+from kcnrc.api.dependencies import DatabaseDep, KeyUseDep, StoreDep
 from kcnrc.api.paging import Paging
 from kcnrc.api.route import new_router
 from kcnrc.audit import webhooks
@@ -43,8 +43,7 @@ def list_webhooks(_: OwnerKey, paging: Paging, store: StoreDep) -> Page[Webhook]
 
 
 @router.post("/webhooks", status_code=201)
-def create_webhook(by: OwnerKey, fields: NewWebhook, store: StoreDep, event_log: EventLogDep) -> IssuedWebhook:
-    event_log.flush()  # Earlier decisions are not its to receive.
+def create_webhook(by: OwnerKey, fields: NewWebhook, store: StoreDep) -> IssuedWebhook:
     return webhooks.create(store, by, fields)
 
 

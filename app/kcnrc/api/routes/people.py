@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from kcnrc.api.access import AsAdmin, AsEnroller
-from kcnrc.api.dependencies import DirectoryDep, EventLogDep, ModelsDep, PathText, StoreDep
+from kcnrc.api.dependencies import DirectoryDep, ModelsDep, PathText, StoreDep
 from kcnrc.api.paging import Paging
 from kcnrc.api.route import new_router
 from kcnrc.doors.access import access_of
@@ -55,9 +55,8 @@ def get_access(caller: AsEnroller, person_id: PathText, store: StoreDep, at: Mom
 
 
 @router.get("/{person_id}/export")
-def export_person(caller: AsAdmin, person_id: PathText, store: StoreDep, event_log: EventLogDep) -> PersonExport:
+def export_person(caller: AsAdmin, person_id: PathText, store: StoreDep) -> PersonExport:
     """All that is held on this person: fields, vectors, crops and events."""
-    event_log.flush()
     return export.export_person(store, caller, person_id)
 
 

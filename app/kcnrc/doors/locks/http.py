@@ -9,6 +9,7 @@ import httpx
 
 from kcnrc.doors.locks.presets import Command, command_for
 from kcnrc.doors.locks.sending import ANSWER_WITHIN_S, Deadline, NotUnlocked, limit_retransmission, too_late
+from kcnrc.plumbing.passwords import auth_for
 from kcnrc.schemas.locks import Unlock
 from kcnrc.schemas.placeholders import Values
 
@@ -61,6 +62,7 @@ class _Timer:
         elif step.endswith("connect_tcp.started"):
             self._allow(self._deadline.seconds_left(_UNREACHED), is_sent=False)
         elif step.endswith("send_request_headers.started"):
+            await self._deadline.check_still_allowed()
             self._allow(left := self._deadline.seconds_left(_UNREACHED), is_sent=False)
             limit_retransmission(self._connection.get_extra_info("socket"), left)
         elif step.endswith("receive_response_headers.started"):
@@ -88,26 +90,22 @@ async def _authenticated(
     request = httpx.Request(
         command.method, url, headers=headers, content=command.body, extensions={"trace": timer.note}
     )
-    basic = httpx.BasicAuth(given.username, given.password)
     if lock.auth == "basic":
+        basic = httpx.BasicAuth(given.username, given.password)
         return await transport.handle_async_request(next(basic.auth_flow(request)))
     reply = await transport.handle_async_request(request)
     if reply.status_code != 401 or not given.userinfo:
         return reply
     await reply.aclose()
     reply.request = request
-    offered = {value.partition(" ")[0].lower() for value in reply.headers.get_list("www-authenticate")}
-    if "digest" in offered:
-        digest = httpx.DigestAuth(given.username, given.password).auth_flow(request)
-        next(digest)
+    if (auth := auth_for(reply, given, allow_basic=lock.auth is None)) is None:
+        raise NotUnlocked("The controller answered HTTP 401, and asks for another kind of `auth`.", 401)
+    request = next(flow := auth.auth_flow(request))
+    if isinstance(auth, httpx.DigestAuth):
         try:
-            request = digest.send(reply)
+            request = flow.send(reply)
         except (KeyError, ValueError, NotImplementedError, StopIteration):
             raise NotUnlocked("The controller asks for a kind of Digest that is not supported.", 401) from None
-    elif "basic" in offered and lock.auth is None:
-        request = next(basic.auth_flow(request))
-    else:
-        raise NotUnlocked("The controller answered HTTP 401, and asks for another kind of `auth`.", 401)
     return await transport.handle_async_request(request)
 
 

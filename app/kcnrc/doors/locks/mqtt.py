@@ -104,6 +104,7 @@ class Broker:
             await self._exchange(lambda: self._client.subscribe(topic)[1], deadline.seconds_left(_STALLED))
         except TimeoutError:
             raise too_late(_STALLED) from None
+        await deadline.check_still_allowed()
 
         def publish() -> Hashable:
             properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]

@@ -1,9 +1,11 @@
 """What HTTP and MQTT share: how late an unlock may be sent, its body, and how it fails."""
 
+import asyncio
 import json
 import socket
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
@@ -13,6 +15,7 @@ from kcnrc.store.tables import now
 
 SEND_WITHIN_S = 2  # Of the decision. Later, someone else may be at the door.
 ANSWER_WITHIN_S = 5
+_PROMPT_S = 0.05  # A call that is sent this soon needs no second look at the database.
 
 
 class NotUnlocked(Exception):
@@ -30,11 +33,18 @@ def too_late(cause: str) -> NotUnlocked:
 @dataclass(frozen=True)
 class Deadline:
     monotonic: float
+    is_withdrawn: Callable[[], bool]
+    made_at: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def after(cls, decided_at: datetime) -> Self:
+    def after(cls, decided_at: datetime, is_withdrawn: Callable[[], bool] = lambda: False) -> Self:
         age = max((now() - decided_at).total_seconds(), 0)
-        return cls(time.monotonic() + SEND_WITHIN_S - age)
+        return cls(time.monotonic() + SEND_WITHIN_S - age, is_withdrawn)
+
+    async def check_still_allowed(self) -> None:
+        """Call it just before sending, so that a slow controller or broker cannot carry a match past a lockdown."""
+        if time.monotonic() > self.made_at + _PROMPT_S and await asyncio.to_thread(self.is_withdrawn):
+            raise NotUnlocked("Not sent: the door's mode was changed or the key revoked meanwhile.")
 
     def seconds_left(self, cause: str) -> float:
         """Raises once there are none."""
