@@ -25,7 +25,7 @@ def test_a_queue_with_no_gaps_gives_one_decision_each(site, rtsp, film, clips, p
     assert [json.loads(call.body)["person_id"] or None for call in lock.calls] == ["0001", "0003", "0005", None]
     expected = [("match", "0001"), ("match", "0003"), ("match", "0005"), ("not_live", "0007"), ("unknown", None)]
     assert sorted(site.decisions()) == expected
-    assert f'kcnrc_camera_up{{door="{site.door}"}} 1.0' in site.api.get("/metrics").text
+    wait_until(lambda: f'kcnrc_camera_up{{door="{site.door}"}} 1.0' in site.api.get("/metrics").text)
 
 
 @pytest.mark.slow

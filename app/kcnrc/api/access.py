@@ -1,6 +1,7 @@
 """The keys that routes ask for. `Route` checks them before it reads a body."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Annotated, Any, ClassVar
 
 from fastapi import Depends, Request
@@ -8,14 +9,15 @@ from pydantic import BaseModel, Field
 
 from kcnrc.api.pools import with_database_timeout
 from kcnrc.auth.callers import Caller, invalid_key, require_gallery, require_role
-from kcnrc.auth.key_use import KeyUse
-from kcnrc.auth.throttle import AddressThrottle
 from kcnrc.doors import management
 from kcnrc.errors import Forbidden, InvalidInput, TooOften, Unauthenticated
 from kcnrc.schemas.common import Slug, validated
+from kcnrc.service.wiring import Service
 from kcnrc.store import galleries, keys
-from kcnrc.store.database import Database
 from kcnrc.store.keys import KeyRow
+from kcnrc.store.tables import now
+
+_LAST_USE_PRECISION = timedelta(minutes=1)
 
 
 class _Named(BaseModel):
@@ -49,27 +51,22 @@ class NeedsKey:
         if not secret:
             raise Unauthenticated("missing_key", "Send a key as `Authorization: Bearer KEY` or `X-API-Key: KEY`.")
         digest, service = keys.digest_of(secret.encode("latin-1").decode(errors="replace")), request.app.state.service
-        request.scope["caller"] = await with_database_timeout(
-            lambda: self._caller(request, digest, service.database, service.bad_keys, service.key_use)
-        )
+        request.scope["caller"] = await with_database_timeout(lambda: self._caller(request, digest, service))
 
-    def _caller(
-        self, request: Request, digest: bytes, database: Database, bad_keys: AddressThrottle, key_use: KeyUse
-    ) -> Any:
+    def _caller(self, request: Request, digest: bytes, service: Service) -> Any:
         """The key is looked up first, so that failures from the same address never lock out a good one."""
         query = request.query_params
         gallery_id = request.path_params.get("gallery_id") or query.get("gallery")
         named = validated(_Named, {"gallery": gallery_id, "door": query.get("door")})
-        with database.read() as connection:
+        with service.database.read() as connection:
             if (found := keys.authenticate(connection, digest, named.gallery)) is None:
-                if seconds := bad_keys.count_failure(request.client.host if request.client else ""):
-                    raise TooOften(
-                        "too_many_failures", "Too many bad keys came from this address.", retry_after=seconds
-                    )
+                if wait := service.bad_keys.count_failure(request.client.host if request.client else ""):
+                    raise TooOften("too_many_failures", "Too many bad keys came from this address.", retry_after=wait)
                 raise invalid_key()
             key, door, gallery = found
             request.scope["key_id"] = key.id
-            key_use.note(key)
+            if key.last_used_at is None or now() - key.last_used_at > _LAST_USE_PRECISION:
+                service.key_use.note(key.row_id, now())
             if self.role:
                 require_role(key, self.role)
             if not isinstance(self, NeedsGallery):

@@ -7,26 +7,11 @@ from functools import partial
 from fastapi import FastAPI
 
 from kcnrc import __version__
-from kcnrc.api import openapi, problems
+from kcnrc.api import openapi, problems, routes
 from kcnrc.api.bodies import Bodies
 from kcnrc.api.compreface import collection, recognition
 from kcnrc.api.middleware import Envelope
 from kcnrc.api.pools import new_pools
-from kcnrc.api.routes import (
-    cameras,
-    console,
-    doors,
-    events,
-    faces,
-    galleries,
-    health,
-    keys,
-    locks,
-    pages,
-    people,
-    rosters,
-    schedules,
-)
 from kcnrc.service.upkeep import Upkeep
 from kcnrc.service.wiring import Service
 
@@ -53,24 +38,8 @@ def create_app(service: Service, is_stopping: Callable[[], bool] = lambda: False
     )
     app.state.service, app.state.pools, app.state.bodies = service, new_pools(), Bodies()
     app.state.is_stopping = is_stopping
-    for routes in (
-        faces,
-        doors,
-        cameras,
-        locks,
-        schedules,
-        people,
-        rosters,
-        galleries,
-        events,
-        keys,
-        health,
-        console,
-        pages,
-        recognition,
-        collection,
-    ):
-        app.include_router(routes.router)
+    for module in (*routes.MODULES, recognition, collection):
+        app.include_router(module.router)
     app.add_middleware(Envelope, metrics=service.metrics)
     problems.install(app)
     app.openapi = partial(openapi.document, app)  # type: ignore[method-assign]

@@ -19,6 +19,7 @@ from kcnrc.schemas.common import validated
 
 M = TypeVar("M", bound=BaseModel)
 Faces: TypeAlias = Callable[[], tuple[Upload, M]]
+_Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _MOST_PARTS = 200
 _BEFORE_JSON = b" \t\r\n\xef\xbb\xbf\xff\xfe"  # White space and byte order marks.
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -26,12 +27,7 @@ _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 class _JsonFaces(BaseModel):
     images: list[str] = []
-    vectors: list[
-        Annotated[
-            list[Annotated[float, Field(strict=True, allow_inf_nan=False)]],
-            Field(min_length=2, max_length=limits.VECTOR_LENGTH),
-        ]
-    ] = []
+    vectors: list[Annotated[list[_Number], Field(min_length=2, max_length=limits.VECTOR_LENGTH)]] = []
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,11 @@
 
 import logging
 import time
-from collections.abc import Mapping
 
-from prometheus_client import CollectorRegistry, Gauge
 from sqlalchemy import Connection
 
 from kcnrc.cameras.watcher import Watcher
 from kcnrc.doors.attempts import Attempts
-from kcnrc.doors.devices import camera_status
 from kcnrc.doors.recognition import Recogniser
 from kcnrc.plumbing.arrays import Pixels
 from kcnrc.store import doors, events, leases
@@ -22,13 +19,10 @@ _LEASE_S, _RENEW_EVERY_S = 7, 2
 
 
 class Cameras:
-    def __init__(self, store: Store, recogniser: Recogniser, attempts: Attempts, registry: CollectorRegistry) -> None:
+    def __init__(self, store: Store, recogniser: Recogniser, attempts: Attempts) -> None:
         self._store, self._recogniser, self._attempts = store, recogniser, attempts
         self._watchers: dict[str, Watcher] = {}
         self._renewed_at = -float("inf")
-        self._up = Gauge("kcnrc_camera_up", "1 if the door's camera is live.", ["door"], registry=registry)
-        self._rate = Gauge("kcnrc_camera_frames_per_second", "As the camera sends them.", ["door"], registry=registry)
-        self._measured: set[str] = set()
 
     def last_frame(self, door: DoorRow) -> Pixels | None:
         """None unless this replica watches that camera."""
@@ -46,7 +40,6 @@ class Cameras:
                 rows, holders = _doors_and_leases(connection)
             self._renewed_at = time.monotonic()
         self._watch_only([door for door in rows if holders.get(door.camera_lease) == leases.THIS_REPLICA])
-        self._measure(rows, holders)
 
     def stop(self) -> None:
         """Ends the leases, so that another replica takes over at once."""
@@ -90,16 +83,6 @@ class Cameras:
             if door.id not in kept:
                 self._watchers[door.id] = Watcher(self._store, self._recogniser, self._attempts, door)
                 self._watchers[door.id].start()
-
-    def _measure(self, rows: list[DoorRow], holders: Mapping[str, str]) -> None:
-        statuses = {door.id: status for door in rows if (status := camera_status(door, holders))}
-        for gone in self._measured - statuses.keys():
-            self._up.remove(gone)
-            self._rate.remove(gone)
-        self._measured = set(statuses)
-        for door_id, status in statuses.items():
-            self._up.labels(door_id).set(status.state == "live")
-            self._rate.labels(door_id).set(status.frames_per_second or 0)
 
 
 def _doors_and_leases(connection: Connection) -> tuple[list[DoorRow], dict[str, str]]:

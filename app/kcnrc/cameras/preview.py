@@ -47,19 +47,10 @@ def preview(recogniser: Recogniser, cipher: Cipher, source: Trial, pixels: Pixel
     _outline(canvas, zone, _BLUE)
     for one in shown:
         _outline(canvas, one.face.in_picture.box, _ORANGE if advice else _GREEN)
-    scale = frame.size[0] / 1400
+    scale, font = frame.size[0] / 1400, cv2.FONT_HERSHEY_SIMPLEX
     for row, line in enumerate(advice, 1):
         for colour, thickness in (((0, 0, 0), 4), ((255, 255, 255), 1)):
-            cv2.putText(
-                canvas,
-                line,
-                (8, round(row * 40 * scale)),
-                cv2.FONT_HERSHEY_SIMPLEX,
-                scale * 0.8,
-                colour,
-                thickness,
-                cv2.LINE_AA,
-            )
+            cv2.putText(canvas, line, (8, round(row * 40 * scale)), font, scale * 0.8, colour, thickness, cv2.LINE_AA)
     jpeg = base64.b64encode(cv2.imencode(".jpg", canvas)[1].tobytes()).decode()
     return Preview(jpeg_base64=jpeg, faces=[one.box() for one in shown], advice=advice)
 

@@ -53,7 +53,7 @@ class Visit:
 
 
 class Visits:
-    """`decided` gets each visit's foreseen outcome, with the time of its last frame, and says whether it admitted them."""
+    """`decided` gets each visit's foreseen outcome and last frame's time, and says whether it admitted them."""
 
     def __init__(self, recogniser: Recogniser, attempts: Attempts, decided: Callable[[Outcome, float], bool]) -> None:
         self._recogniser, self._attempts, self._decided = recogniser, attempts, decided

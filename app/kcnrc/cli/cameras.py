@@ -8,14 +8,14 @@ import typer
 
 from kcnrc import limits
 from kcnrc.cli.output import print_table
-from kcnrc.cli.remote import Key, Url, connect
+from kcnrc.cli.remote import DoorId, Key, Url, connect
 from kcnrc.errors import InvalidInput, TooLarge
 
 _REPLAY_TIMEOUT_S = 600
 
 
 def preview(
-    door_id: Annotated[str, typer.Argument(metavar="ID")],
+    door_id: DoorId,
     out: Annotated[Path, typer.Option(dir_okay=False)] = Path("preview.jpg"),
     url: Url = None,
     key: Key = None,
@@ -42,13 +42,7 @@ def try_recording(
             raise InvalidInput("bad_option", f"--door: {cure}.")
         replay = client.try_door(doors[0], video)
     rows = [
-        (
-            f"{one.seconds:.1f}",
-            one.decision,
-            one.person_id or "-",
-            one.reason or "-",
-            "-" if one.score is None else f"{one.score:.2f}",
-        )
+        (f"{one.seconds:.1f}", one.decision, one.person_id, one.reason, one.score and f"{one.score:.2f}")
         for one in replay.visits
     ]
     print_table(("seconds", "decision", "person", "reason", "score"), rows)

@@ -6,14 +6,13 @@ import typer
 
 from kcnrc.cli import cameras, locks
 from kcnrc.cli.output import print_table
-from kcnrc.cli.remote import Key, Url, connect
+from kcnrc.cli.remote import DoorId, Key, Url, connect
 from kcnrc.errors import InvalidInput
 
 if TYPE_CHECKING:
     from kcnrc.schemas.doors import Door
 
 app = typer.Typer(help="The doors of a running service. Needs an admin key.", no_args_is_help=True)
-DoorId = Annotated[str, typer.Argument(metavar="ID", help="Such as `front`.")]
 _COLUMNS = ("id", "name", "gallery", "groups", "schedules", "rotation", "liveness", "mode", "last heard")
 
 

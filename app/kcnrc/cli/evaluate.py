@@ -7,7 +7,6 @@ import typer
 
 from kcnrc.cli.options import Cropped, Features, Method, load_pipeline
 from kcnrc.cli.output import load_settings
-from kcnrc.cli.progress import with_progress
 from kcnrc.errors import InvalidInput
 
 
@@ -46,7 +45,7 @@ def evaluate(
     recipe = replace(default_recipe(features), method=method)
     prior = read_priors(load_settings().statistics_file).get(statistics_key(pipeline.version, recipe))
     out.parent.mkdir(parents=True, exist_ok=True)
-    faces = FaceSet.read(folder, pipeline, cropped=cropped or features == "pixels", progress=with_progress)
+    faces = FaceSet.read(folder, pipeline, cropped=cropped or features == "pixels")
     outcomes = []
     for count in photos or ([1, 3] if np.bincount(faces.people).max() > 3 else [1]):
         outcomes.append(door.run(faces, count, shuffles, recipe, prior, false_accept_rate))
@@ -85,7 +84,7 @@ def statistics(
     found: dict[str, dict[str, SetStatistics]] = {}
     for name, pipeline in [load_pipeline(one) for one in features or ("sface", "classic")]:
         for folder in folders + (cropped or []):
-            faces = FaceSet.read(folder, pipeline, cropped=folder not in folders, progress=with_progress)
+            faces = FaceSet.read(folder, pipeline, cropped=folder not in folders)
             for recipe in (default_recipe(name), replace(default_recipe(name), method="cnrc_klfda")):
                 sets = found.setdefault(statistics_key(pipeline.version, recipe), {})
                 sets[folder.resolve().name] = measure_set(faces, recipe)

@@ -1,11 +1,9 @@
 """The `--unlock` option, and the command that tests a door's lock."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from kcnrc.cli.remote import Key, Url, connect
+from kcnrc.cli.remote import DoorId, Key, Url, connect
 from kcnrc.errors import InvalidInput, Unavailable
 
 
@@ -31,11 +29,7 @@ def parse_unlock(text: str) -> dict[str, Any]:
     )
 
 
-def unlock(
-    door_id: Annotated[str, typer.Argument(metavar="ID", help="Such as `front`.")],
-    url: Url = None,
-    key: Key = None,
-) -> None:
+def unlock(door_id: DoorId, url: Url = None, key: Key = None) -> None:
     """Open a door now, to test its lock."""
     with connect(url, key) as client:
         result = client.unlock_door(door_id)

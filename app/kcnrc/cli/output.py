@@ -20,10 +20,8 @@ class ReportErrors(TyperGroup):
     """A foreseen error is one line, not a traceback."""
 
     def invoke(self, ctx: Any) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(
-                errors="backslashreplace"
-            )  # A name must not crash a terminal that lacks its letters.
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A name must not crash a terminal that lacks its letters.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -46,8 +44,9 @@ def load_settings() -> "Settings":
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns; control characters in users' text are shown escaped."""
-    cells = [[one if (one := str(cell)).isprintable() else repr(one) for cell in row] for row in (headings, *rows)]
+    """Plain columns, with a dash for None. Control characters in users' text are shown escaped."""
+    texts = [["-" if cell is None else str(cell) for cell in row] for row in (headings, *rows)]
+    cells = [[text if text.isprintable() else repr(text) for text in row] for row in texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

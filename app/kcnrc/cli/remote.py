@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Url = Annotated[str | None, typer.Option(help="The service; by default KCNRC_URL, else http://127.0.0.1:8000.")]
 Key = Annotated[str | None, typer.Option(envvar=["KCNRC_KEY", "KCNRC_ADMIN_KEY"], help="Safer in KCNRC_KEY.")]
+DoorId = Annotated[str, typer.Argument(metavar="ID", help="Such as `front`.")]
 GalleryId = Annotated[str | None, typer.Option(help="By default the key's only gallery, else `default`.")]
 EXIT_CODES = {"match": 0, "unknown": 1, "ambiguous": 3, "denied": 4, "no_face": 5, "low_quality": 6, "not_live": 7}
 
@@ -49,10 +50,7 @@ def identify(
     else:
         who = (answer.person.id, answer.person.name) if answer.person else (None, None)
         row = (answer.decision, *who, answer.score, answer.threshold, answer.detail)
-        print_table(
-            ("decision", "person", "name", "score", "threshold", "detail"),
-            [["-" if one is None else one for one in row]],
-        )
+        print_table(("decision", "person", "name", "score", "threshold", "detail"), [row])
         if answer.candidates:
             print()
             print_table(("candidate", "score"), [(one.person_id, one.score) for one in answer.candidates])

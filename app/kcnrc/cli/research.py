@@ -8,18 +8,13 @@ from typing import Annotated
 import typer
 
 from kcnrc.cli.options import Cropped, Features, Method, PhotoFolder, load_pipeline
-from kcnrc.cli.progress import with_progress
 from kcnrc.errors import InvalidInput
+from kcnrc.plumbing.progress import with_progress
 
 SetFolder = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="That set's folder.")]
 
 
-def tune(
-    folder: PhotoFolder,
-    features: Features = None,
-    method: Method = "kcnrc",
-    cropped: Cropped = False,
-) -> None:
+def tune(folder: PhotoFolder, features: Features = None, method: Method = "kcnrc", cropped: Cropped = False) -> None:
     """Search t, λ and σ by cross-validation, and print them as a gallery's settings."""
     from dataclasses import replace
 
@@ -29,10 +24,8 @@ def tune(
 
     features, pipeline = load_pipeline(features)
     cropped = cropped or features == "pixels"
-    tuned = tune_recipe(
-        FaceSet.read(folder, pipeline, cropped=cropped, progress=with_progress),
-        replace(default_recipe(features), method=method),
-    )
+    faces = FaceSet.read(folder, pipeline, cropped=cropped)
+    tuned = tune_recipe(faces, replace(default_recipe(features), method=method))
     print(json.dumps({"features": features, "method": method, "cropped": cropped, **tuned.parameters}))
     print(
         f"The first candidate was right for {tuned.accuracy:.1%} of held-out faces. Shipped statistics do not "

@@ -60,7 +60,6 @@ def enroll_or_sync(
 ) -> None:
     from zoneinfo import ZoneInfo
 
-    from kcnrc.cli.progress import with_progress
     from kcnrc.importing.enrolment import enrol_all
     from kcnrc.importing.roster import read_folder
     from kcnrc.importing.run import Options, Run
@@ -85,7 +84,7 @@ def enroll_or_sync(
     print(*roster.notes, sep="\n", end="\n" if roster.notes else "")
     options = Options(dry_run, features, allow_lookalike, allow_mismatch, allow_erased or (), workers)
     with connect(url, key, gallery=gallery, timeout=120, retries=5) as client:
-        run = Run(client, roster, options, with_progress)
+        run = Run(client, roster, options)
         _write_report(report, roster.refusals)  # Finds out now if it cannot be written.
         try:
             sync(run, source or DEFAULT_SOURCE, confirmed=yes) if syncing else enrol_all(run)

@@ -76,14 +76,8 @@ def _learn_face(store: Store, found: Recognition, match: EventRow, threshold: fl
             return
         crop = sighting.face.crop_jpeg() if sighting and settings_of(latest).store_crops else None
         faces.remove(connection, gallery.row_id, replaced)
-        ids = faces.add(
-            connection,
-            store.cipher,
-            gallery.row_id,
-            match.person,
-            [NewFace(os.urandom(20), vector, crop, learned=True)],
-        )
+        new = NewFace(os.urandom(20), vector, crop, learned=True)
+        ids = faces.add(connection, store.cipher, gallery.row_id, match.person, [new])
         detail = {"faces": ids, "replaced": [face.id for face in replaced], "from_event": match.id}
-        events.add(
-            connection, [EventRow("face.learned", gallery.id, person=match.person, door=match.door, detail=detail)]
-        )
+        event = EventRow("face.learned", gallery.id, person=match.person, door=match.door, detail=detail)
+        events.add(connection, [event])

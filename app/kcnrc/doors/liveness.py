@@ -122,14 +122,10 @@ class LivenessCheck:
             return None, ("Every attempt gets 503: " if door.liveness == "enforce" else "Not checked: ") + error.detail
         history = self._history(door, fresh=True)
         mode = "Enforced" if door.liveness == "enforce" else "Only reported, so a photo can pass"
+        basis = f"The threshold is tightened from {len(history.scores)} people's scores here."
         if history.threshold == SHIPPED_THRESHOLD:
-            return (
-                history.threshold,
-                f"{mode}. The shipped threshold stops hand-held prints, but few that fill the frame.",
-            )
-        return round(
-            history.threshold, 2
-        ), f"{mode}. The threshold is tightened from {len(history.scores)} people's scores here."
+            basis = "The shipped threshold stops hand-held prints, but few that fill the frame."
+        return round(history.threshold, 2), f"{mode}. {basis}"
 
     def _history(self, door: DoorRow, *, fresh: bool = False) -> _History:
         history = self._doors.setdefault(door.row_id, _History())

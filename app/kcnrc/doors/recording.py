@@ -1,7 +1,7 @@
 """Records attempts: their events, each door's failures, when it was last heard from, and metrics."""
 
 from contextlib import AbstractContextManager
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from sqlalchemy import Connection
 
@@ -12,10 +12,11 @@ from kcnrc.doors.outcomes import Outcome
 from kcnrc.doors.sources import Attempt, CameraAttempt
 from kcnrc.errors import TooOften, TooSlow
 from kcnrc.plumbing.metrics import Metrics
-from kcnrc.store import doors, events
+from kcnrc.store import doors, events, tables
 from kcnrc.store.database import Database
 from kcnrc.store.doors import DoorRow
 from kcnrc.store.events import EventRow
+from kcnrc.store.last_use import LastUse
 from kcnrc.store.tables import now
 
 _FAILURES = ("unknown", "ambiguous", "not_live")
@@ -33,7 +34,7 @@ class Recorder:
     def __init__(self, database: Database, event_log: EventLog, metrics: Metrics, failures_per_minute: float) -> None:
         self._database, self._event_log, self._metrics = database, event_log, metrics
         self._failures_per_minute = failures_per_minute
-        self._heard: dict[int, datetime] = {}  # By door, until it is stored.
+        self.last_heard = LastUse(database, tables.doors.c.last_heard_at)
 
     def transaction(self, verdict: Verdict) -> AbstractContextManager[Connection]:
         """A write, except for `no_face`, which is only counted."""
@@ -59,10 +60,4 @@ class Recorder:
         self._metrics.decisions.labels(outcome.event.decision).inc()
         if isinstance(source := outcome.recognition.source, Attempt):
             self._metrics.door_decisions.labels(source.door.id, outcome.event.decision).inc()
-            self._heard[source.door.row_id] = outcome.event.time
-
-    def store_last_heard(self) -> None:
-        if self._heard:
-            with self._database.write() as connection:
-                while self._heard:
-                    doors.note_heard(connection, *self._heard.popitem())
+            self.last_heard.note(source.door.row_id, outcome.event.time)

@@ -13,7 +13,7 @@ from kcnrc.gallery.probes import face_complaint, is_recognisable, read_for_door
 from kcnrc.plumbing.arrays import Bools, Floats, Ints
 from kcnrc.plumbing.cpu import usable_cores
 from kcnrc.plumbing.folders import photos_by_person
-from kcnrc.plumbing.progress import Progress, silently
+from kcnrc.plumbing.progress import with_progress
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline
 
@@ -21,9 +21,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str, progress: Progress = silently) -> list[R]:
+def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
     with ThreadPoolExecutor(usable_cores()) as pool:
-        return list(progress(pool.map(work, items), len(items), description))
+        return list(with_progress(pool.map(work, items), len(items), description))
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,9 @@ class FaceSet:
     enrollable: Bools
 
     @classmethod
-    def read(cls, folder: Path, pipeline: Pipeline, *, cropped: bool = False, progress: Progress = silently) -> Self:
+    def read(cls, folder: Path, pipeline: Pipeline, *, cropped: bool = False) -> Self:
         names, paths = zip(*photos_by_person(folder), strict=True)
-        return cls.of(
-            list(paths), np.unique(names, return_inverse=True)[1], pipeline, cropped=cropped, progress=progress
-        )
+        return cls.of(list(paths), np.unique(names, return_inverse=True)[1], pipeline, cropped=cropped)
 
     @classmethod
     def of(
@@ -50,7 +48,6 @@ class FaceSet:
         *,
         cropped: bool = False,
         alter: Callable[[bytes], bytes] = bytes,
-        progress: Progress = silently,
     ) -> Self:
         folder = paths[0].parent.parent
 
@@ -64,7 +61,7 @@ class FaceSet:
                 return vector, False
             return vector, is_recognisable(vector, pipeline, for_enrolment=True)
 
-        vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}", progress), strict=True)
+        vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}"), strict=True)
         blank = next((np.zeros_like(vector) for vector in vectors if vector is not None), None)
         if blank is None:
             raise InvalidInput("bad_folder", f"No photo in {folder} shows a usable face.")

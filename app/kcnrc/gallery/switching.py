@@ -56,21 +56,12 @@ class Switcher:
         settings = implied | ((row.next_settings or {}) if version == row.next_pipeline else {}) | settings
         if not faces.count(connection, row.row_id):
             return _switched(connection, row, features, None, settings)
-        if (
-            features == VECTORS
-            or switching.faces_without_crops(connection, row.row_id)
-            or not settings_of(row).store_crops
-        ):
+        lacks_crops = switching.faces_without_crops(connection, row.row_id) or not settings_of(row).store_crops
+        if features == VECTORS or lacks_crops:
             detail = "features: these faces cannot be embedded again without their crops; enrol them in a new gallery."
             raise Conflict("no_crops", detail)
-        return galleries.change(
-            connection,
-            row.row_id,
-            next_features=features,
-            next_pipeline=version,
-            next_settings=settings,
-            switch_error=None,
-        )
+        pending = {"next_features": features, "next_pipeline": version, "next_settings": settings}
+        return galleries.change(connection, row.row_id, **pending, switch_error=None)
 
     def follow_upgrade(self, row: GalleryRow) -> GalleryRow:
         """At start-up: begins a change if this release, or an edited model card, makes other vectors."""
@@ -96,11 +87,7 @@ class Switcher:
             self.try_first(row, features)
             with self.store.database.write() as connection:
                 latest = galleries.latest(connection, row)
-                if (latest.epoch, latest.next_pipeline, latest.fell_back) != (
-                    row.epoch,
-                    row.next_pipeline,
-                    row.fell_back,
-                ):
+                if any(getattr(latest, name) != getattr(row, name) for name in ("epoch", "next_pipeline", "fell_back")):
                     return latest
                 return self.begin(connection, galleries.change(connection, row.row_id, fell_back=False), features, {})
         except Conflict as error:
@@ -126,13 +113,8 @@ class Switcher:
                 if switching.waiting(connection, row.row_id, 1, after):
                     continue
                 lost = switching.swap_in(connection, row.row_id)
-                latest = _switched(
-                    connection,
-                    latest,
-                    row.next_features,
-                    row.next_pipeline,
-                    latest.next_settings or {"threshold": None},
-                )
+                settings = latest.next_settings or {"threshold": None}
+                latest = _switched(connection, latest, row.next_features, row.next_pipeline, settings)
                 latest = screening.screen(connection, self.store.cipher, latest)
                 if lost:
                     error = (

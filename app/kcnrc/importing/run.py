@@ -12,7 +12,7 @@ from kcnrc.client import Client
 from kcnrc.errors import InvalidInput
 from kcnrc.importing.roster import Entry, Refusal, Roster
 from kcnrc.importing.upload import Tally, upload
-from kcnrc.plumbing.progress import Progress, silently
+from kcnrc.plumbing.progress import with_progress
 from kcnrc.schemas.rosters import RowOutcome
 
 T = TypeVar("T")
@@ -64,7 +64,6 @@ class Run:
     client: Client
     roster: Roster
     options: Options = field(default_factory=Options)
-    progress: Progress = silently
     report: Report = field(init=False)
 
     def __post_init__(self) -> None:
@@ -107,10 +106,8 @@ class Run:
         def send(entry: Entry) -> Tally:
             return upload(self.client, entry, flags | more | self._leave_to_return(entry))
 
-        tallies = {}
-        for entry, tally in zip(
-            entries, self.progress(self.each(send, entries), len(entries), "Enrolling"), strict=True
-        ):
+        tallies, sent = {}, with_progress(self.each(send, entries), len(entries), "Enrolling")
+        for entry, tally in zip(entries, sent, strict=True):
             tallies[entry.person_id], self.report.photos_added[entry.person_id] = tally, tally.added
             self.report.photos_already_there += tally.already_there
             self.report.refusals += tally.refusals

@@ -12,6 +12,7 @@ n_neighbors : solve over that many nearest atoms; None is the paper's exact meth
 max_atoms_per_class, prune_tolerance : drop atoms that a class's others span, down to a cap or a squared distance
 """
 
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -43,6 +44,13 @@ _CHOICES = {
     "residual": ("plain", "scaled"),
     "affinity": ("local", "constant"),
 }
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _WithKernel:
+    kernel: KernelName = "gaussian"
+    kernel_width: float = 5.0
+    degree: int = 2
 
 
 class _Estimator(BaseEstimator):
@@ -77,8 +85,13 @@ def _check_parameter(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be one of {_CHOICES[name]}, not {value!r}.")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Classifier(ClassifierMixin, _Estimator):
     """Classifies by the smallest residual. After `fit`, `support_` indexes the training rows that pruning kept."""
+
+    residual: Residual = "plain"
+    max_atoms_per_class: int | None = None
+    prune_tolerance: float = 0.0
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         raise NotImplementedError
@@ -154,7 +167,8 @@ class _Classifier(ClassifierMixin, _Estimator):
         return found
 
 
-class KCNRC(_Classifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class KCNRC(_WithKernel, _Classifier):
     """Kernel collaborative neighbour representation classifier: the paper's algorithm 2 (eq. 15 to 20).
 
     Writes a probe as a weighted sum of all training rows in kernel space, favouring near ones, and picks the class
@@ -165,45 +179,20 @@ class KCNRC(_Classifier):
     ['ann', 'cy']
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: KernelName = "gaussian",
-        kernel_width: float = 5.0,
-        degree: int = 2,
-        ridge: float = 0.001,
-        locality: float = 0.01,
-        residual: Residual = "plain",
-        n_neighbors: int | None = None,
-        max_atoms_per_class: int | None = None,
-        prune_tolerance: float = 0.0,
-    ) -> None:
-        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
-        self.ridge, self.locality, self.residual, self.n_neighbors = ridge, locality, residual, n_neighbors
-        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
+    ridge: float = 0.001
+    locality: float = 0.01
+    n_neighbors: int | None = None
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(self._kernel(), self.ridge, self.locality)
 
 
-class KCRC(_Classifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class KCRC(_WithKernel, _Classifier):
     """Kernel collaborative representation: KCNRC with σ = 0."""
 
-    def __init__(
-        self,
-        *,
-        kernel: KernelName = "gaussian",
-        kernel_width: float = 5.0,
-        degree: int = 2,
-        ridge: float = 0.005,
-        residual: Residual = "plain",
-        n_neighbors: int | None = None,
-        max_atoms_per_class: int | None = None,
-        prune_tolerance: float = 0.0,
-    ) -> None:
-        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
-        self.ridge, self.residual, self.n_neighbors = ridge, residual, n_neighbors
-        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
+    ridge: float = 0.005
+    n_neighbors: int | None = None
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(self._kernel(), self.ridge, 0.0)
@@ -218,91 +207,50 @@ class _LinearClassifier(_Classifier):
         return tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CNRC(_LinearClassifier):
     """Collaborative neighbour representation (eq. 3 and 4): KCNRC with a linear kernel."""
 
-    def __init__(
-        self,
-        *,
-        ridge: float = 0.005,
-        locality: float = 0.02,
-        residual: Residual = "plain",
-        n_neighbors: int | None = None,
-        max_atoms_per_class: int | None = None,
-        prune_tolerance: float = 0.0,
-    ) -> None:
-        self.ridge, self.locality, self.residual, self.n_neighbors = ridge, locality, residual, n_neighbors
-        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
+    ridge: float = 0.005
+    locality: float = 0.02
+    n_neighbors: int | None = None
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(LINEAR, self.ridge, self.locality)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CRC(_LinearClassifier):
     """Collaborative representation: ridge regression of the probe on all atoms."""
 
-    def __init__(
-        self,
-        *,
-        ridge: float = 0.02,
-        residual: Residual = "plain",
-        n_neighbors: int | None = None,
-        max_atoms_per_class: int | None = None,
-        prune_tolerance: float = 0.0,
-    ) -> None:
-        self.ridge, self.residual, self.n_neighbors = ridge, residual, n_neighbors
-        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
+    ridge: float = 0.02
+    n_neighbors: int | None = None
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(LINEAR, self.ridge, 0.0)
 
 
-class CNRCKLFDA(_LinearClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class CNRCKLFDA(_WithKernel, _LinearClassifier):
     """CNRC with distances measured after KLFDA: the paper's algorithm 1 (eq. 9 to 13). See `KLFDA`."""
 
-    def __init__(
-        self,
-        *,
-        kernel: KernelName = "gaussian",
-        kernel_width: float = 5.0,
-        degree: int = 2,
-        ridge: float = 0.005,
-        locality: float = 0.02,
-        residual: Residual = "plain",
-        n_neighbors: int | None = None,
-        n_components: int | None = None,
-        regularization: float = 1e-3,
-        n_landmarks: int = 1500,
-        max_atoms_per_class: int | None = None,
-        prune_tolerance: float = 0.0,
-    ) -> None:
-        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
-        self.ridge, self.locality, self.residual, self.n_neighbors = ridge, locality, residual, n_neighbors
-        self.n_components, self.regularization, self.n_landmarks = n_components, regularization, n_landmarks
-        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
+    ridge: float = 0.005
+    locality: float = 0.02
+    n_neighbors: int | None = None
+    n_components: int | None = None
+    regularization: float = 1e-3
+    n_landmarks: int = 1500
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(LINEAR, self.ridge, self.locality, self._projection(atoms, owners))
 
 
-class KSRC(_Classifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class KSRC(_WithKernel, _Classifier):
     """Kernel sparse representation: minimises xᵀKx - 2xᵀk_y + λ|x|₁, with λ given as `ridge`."""
 
-    def __init__(
-        self,
-        *,
-        kernel: KernelName = "gaussian",
-        kernel_width: float = 5.0,
-        degree: int = 2,
-        ridge: float = 0.001,
-        residual: Residual = "plain",
-        tol: float = 1e-5,
-        max_atoms_per_class: int | None = None,
-        prune_tolerance: float = 0.0,
-    ) -> None:
-        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
-        self.ridge, self.residual, self.tol = ridge, residual, tol
-        self.max_atoms_per_class, self.prune_tolerance = max_atoms_per_class, prune_tolerance
+    ridge: float = 0.001
+    tol: float = 1e-5
 
     def _method(self, atoms: Floats, owners: Ints) -> Method:
         return Method(self._kernel(), self.ridge, 0.0)
@@ -319,7 +267,8 @@ class KSRC(_Classifier):
         return self.people_.represent(similarities, self.lasso_.solve(similarities))
 
 
-class KLFDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class KLFDA(_WithKernel, ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
     """Kernel local Fisher discriminant analysis (eq. 5 to 8), scaled to the input's mean squared distance.
 
     n_components : by default one less than the classes
@@ -328,20 +277,10 @@ class KLFDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
     affinity : "local" is Sugiyama's; "constant" gives kernel Fisher discriminant analysis
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: KernelName = "gaussian",
-        kernel_width: float = 5.0,
-        degree: int = 2,
-        n_components: int | None = None,
-        regularization: float = 1e-3,
-        n_landmarks: int = 1500,
-        affinity: Literal["local", "constant"] = "local",
-    ) -> None:
-        self.kernel, self.kernel_width, self.degree = kernel, kernel_width, degree
-        self.n_components, self.regularization, self.n_landmarks = n_components, regularization, n_landmarks
-        self.affinity = affinity
+    n_components: int | None = None
+    regularization: float = 1e-3
+    n_landmarks: int = 1500
+    affinity: Literal["local", "constant"] = "local"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         atoms, _, owners = self._training_set(X, y)

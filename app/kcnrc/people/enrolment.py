@@ -93,18 +93,13 @@ class Enroller:
             confirm(connection, caller.key)
             gallery = galleries.latest(connection, caller.gallery)
             stored, has = self._person_and_faces(connection, gallery, fields.person_id)
-            same = (gallery.epoch, self.features.name(gallery), gallery.settings) == (
-                caller.gallery.epoch,
-                features,
-                caller.gallery.settings,
-            )
+            read_under = caller.gallery.epoch, features, caller.gallery.settings
+            same = (gallery.epoch, self.features.name(gallery), gallery.settings) == read_under
             if not same or not (had.keys() & set(photos.digests)) <= has.keys():
                 raise GalleryChanged
             before = stored or PersonRow(fields.person_id)
-            person, was_erased = (
-                _with_fields(before, fields, caller),
-                not stored and self._free_id(connection, caller, fields),
-            )
+            person = _with_fields(before, fields, caller)
+            was_erased = not stored and self._free_id(connection, caller, fields)
             for digest in has.keys() & photos.usable.keys():  # Another request stored it meanwhile.
                 del photos.usable[digest]
             if photos.usable:
@@ -130,16 +125,8 @@ class Enroller:
                 ids = faces.add(connection, self.store.cipher, gallery.row_id, person.row_id, [*photos.usable.values()])
                 overrides = {name: True for name in ("allow_lookalike", "allow_mismatch") if getattr(fields, name)}
                 detail: dict[str, Any] = {"faces": ids} | overrides | ({"was_erased": True} if was_erased else {})
-                history.record(
-                    connection,
-                    self.store.cipher,
-                    caller,
-                    "person.enrolled",
-                    before,
-                    person,
-                    updates_in(fields),
-                    **detail,
-                )
+                sent = updates_in(fields)
+                history.record(connection, self.store.cipher, caller, "person.enrolled", before, person, sent, **detail)
         return Enrolment(
             person_id=person.id,
             features=features,

@@ -4,7 +4,7 @@ from itertools import compress
 
 from sqlalchemy import Connection
 
-from kcnrc.auth.callers import Caller
+from kcnrc.auth.callers import Caller, record
 from kcnrc.errors import Conflict
 from kcnrc.gallery.likeness import likeness_for
 from kcnrc.gallery.models import Models
@@ -13,7 +13,10 @@ from kcnrc.schemas.people import Erasure
 from kcnrc.store import erased_ids, faces, galleries, people, snapshots
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.encrypted import Store
+from kcnrc.store.events import EventRow
 from kcnrc.store.faces import FaceRow
+from kcnrc.store.galleries import GalleryRow
+from kcnrc.store.keys import KeyRow
 
 _ERASED = (
     "person_id: this person was erased. Only an admin may bring them back: by enrolling them by hand, or by "
@@ -24,18 +27,20 @@ _ERASED = (
 def erase(store: Store, models: Models, caller: Caller, person_id: str) -> Erasure:
     with store.database.write() as connection:
         person = existing(connection, store.cipher, caller, person_id)
-        count = remove(connection, store.cipher, caller.gallery.row_id, person.row_id)
-        caller.record(connection, "person.erased", person.row_id, faces=count)
+        count = remove(connection, store.cipher, caller.key, caller.gallery, person.row_id)
     return Erasure(erasure=models.finish_erasure_if_quick(caller.gallery), faces=count)
 
 
-def remove(connection: Connection, cipher: Cipher, gallery: int, person: int, *, by_admin: bool = True) -> int:
-    """Returns how many faces went with the person."""
+def remove(
+    connection: Connection, cipher: Cipher, by: KeyRow | None, gallery: GalleryRow, person: int, **why: object
+) -> int:
+    """Erases a person, with its event, and returns how many faces went. Without a `why`, it is an admin's decision."""
     theirs = faces.of_people(connection, [person])
     snapshots.remove(connection, _snapshots_like(connection, cipher, gallery, person))
-    erased_ids.add(connection, person, by_admin=by_admin)
-    faces.remove(connection, gallery, theirs)
+    erased_ids.add(connection, person, by_admin=not why)
+    faces.remove(connection, gallery.row_id, theirs)
     people.remove(connection, person)
+    record(connection, by, EventRow("person.erased", gallery.id, person=person, detail={"faces": len(theirs), **why}))
     return len(theirs)
 
 
@@ -80,14 +85,11 @@ def free_id(
     return bool(erased)
 
 
-def _snapshots_like(connection: Connection, cipher: Cipher, gallery: int, person: int) -> list[str]:
+def _snapshots_like(connection: Connection, cipher: Cipher, gallery: GalleryRow, person: int) -> list[str]:
     """The events whose snapshots seem to show the person, whether or not the door knew them."""
     own = faces.vectors_of_person(connection, cipher, person)
-    kept = {
-        event: one for event, one in snapshots.vectors(connection, cipher, gallery) if own and len(one) == len(own[0])
-    }
-    if not kept:
+    every = snapshots.vectors(connection, cipher, gallery.row_id)
+    if not (kept := {event: one for event, one in every if own and len(one) == len(own[0])}):
         return []
-    row = galleries.get(connection, gallery)
-    likeness = likeness_for((row and row.pipeline) or "")
+    likeness = likeness_for(galleries.latest(connection, gallery).pipeline or "")
     return list(compress(kept, likeness.cosines([*kept.values()], own).max(axis=1) > likeness.same_person))

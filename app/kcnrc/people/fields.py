@@ -110,15 +110,7 @@ def _within_holds(wanted: PersonRow, updates: Updates) -> tuple[PersonRow, list[
         for group in wanted.groups
         if group not in held.without_groups and (held.only_groups is None or group in held.only_groups)
     ]
-    after = narrowed(
-        wanted,
-        {
-            "active": not held.suspended,
-            "groups": groups,
-            "valid_from": held.valid_from,
-            "valid_until": held.valid_until,
-        },
-    )
+    after = narrowed(wanted, dict(held) | {"active": not held.suspended, "groups": groups})
     conflicts = []
     has_left = updates.get("active") is False or (updates.get("valid_until") and updates["valid_until"] <= now())
     if held.suspended and not has_left:

@@ -46,10 +46,8 @@ class Search:
             return False
         if gallery.revision == self.state.revision:
             return True
-        matcher, changes = (
-            self.state.matcher,
-            faces.changes_since(connection, cipher, gallery.row_id, self.state.revision),
-        )
+        matcher = self.state.matcher
+        changes = faces.changes_since(connection, cipher, gallery.row_id, self.state.revision)
         if matcher is None or self.threshold is None or len(changes) != gallery.revision - self.state.revision:
             return False
         if any(change.person in (person, *self.lookalikes.values()) for change in changes):

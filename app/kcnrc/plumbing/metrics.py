@@ -1,7 +1,7 @@
 """Prometheus metrics. They name doors, but no person, key or gallery."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -16,22 +16,26 @@ class Metrics:
             "kcnrc_request_seconds", "Requests.", ["method", "route", "status"], buckets=_BUCKETS_S, registry=registry
         )
         self.decisions = Counter("kcnrc_decisions", "Attempts, by decision.", ["decision"], registry=registry)
-        self.door_decisions = Counter(
-            "kcnrc_door_decisions", "Attempts at doors.", ["door", "decision"], registry=registry
-        )
+        by_door = partial(Gauge, labelnames=["door"], registry=registry)
+        self._last_heard = by_door("kcnrc_door_last_heard_timestamp_seconds", "0 if never.")
+        self._camera_up = by_door("kcnrc_camera_up", "1 if the door's camera is live.")
+        self._camera_rate = by_door("kcnrc_camera_frames_per_second", "As the camera sends them.")
+        self.door_decisions = Counter("kcnrc_door_decisions", "Attempts.", ["door", "decision"], registry=registry)
         self.door_unlocks = Counter("kcnrc_door_unlocks", "Calls to locks.", ["door", "result"], registry=registry)
-        self._last_heard = Gauge("kcnrc_door_last_heard_timestamp_seconds", "0 if never.", ["door"], registry=registry)
         self._doors: set[str] = set()
         self.background_failures = Counter("kcnrc_background_failures", "Failed background work.", registry=registry)
         self.faces = Gauge("kcnrc_faces", "Faces in all galleries.", registry=registry)
         self.erasures_pending = Gauge("kcnrc_erasures_pending", "Galleries with an erasure pending.", registry=registry)
         self.webhooks_waiting = Gauge("kcnrc_webhooks_waiting", "Deliveries in the outbox.", registry=registry)
 
-    def show_doors(self, last_heard: Mapping[str, datetime | None]) -> None:
+    def show_doors(self, last_heard: Mapping[str, float], up: Mapping[str, float], rates: Mapping[str, float]) -> None:
+        """Each by door. What is known of other doors and cameras is dropped."""
+        for gauge, values in ((self._last_heard, last_heard), (self._camera_up, up), (self._camera_rate, rates)):
+            for door in self._doors - values.keys():
+                gauge.remove_by_labels({"door": door})
+            for door, value in values.items():
+                gauge.labels(door).set(value)
         for deleted in self._doors - last_heard.keys():
-            self._last_heard.remove(deleted)
             self.door_decisions.remove_by_labels({"door": deleted})
             self.door_unlocks.remove_by_labels({"door": deleted})
         self._doors = set(last_heard)
-        for door, moment in last_heard.items():
-            self._last_heard.labels(door).set(moment.timestamp() if moment else 0)

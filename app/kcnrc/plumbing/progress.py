@@ -1,10 +1,17 @@
-"""How long work reports its progress."""
+"""A progress bar on a terminal, and nothing elsewhere."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
 
-Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # Takes the results, their number and a description.
+T = TypeVar("T")
 
 
-def silently(results: Iterable[Any], total: int, description: str) -> Iterable[Any]:
-    return results
+def with_progress(items: Iterable[T], total: int, description: str) -> Iterable[T]:
+    if not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import track
+
+    return track(items, escape(description), total=total, console=Console(stderr=True), transient=True)

@@ -3,10 +3,9 @@
 from datetime import timedelta
 
 from kcnrc.people import erasure
-from kcnrc.store import events, people, refused_photos, snapshots
+from kcnrc.store import events, galleries, people, refused_photos, snapshots
 from kcnrc.store.database import Database
 from kcnrc.store.encrypted import Store
-from kcnrc.store.events import EventRow
 from kcnrc.store.tables import now
 
 _PEOPLE_A_WRITE, _EVENTS_A_WRITE, _SNAPSHOTS_A_WRITE = 50, 2000, 200  # Small, as doors wait for each write.
@@ -20,10 +19,9 @@ def purge(store: Store, days: float) -> None:
         events_due = days > 0 and events.any_before(connection, oldest_kept)
     if people_due:
         with database.write() as connection:
-            for person, gallery, gallery_id in people.past_retention(connection, _PEOPLE_A_WRITE):
-                count = erasure.remove(connection, store.cipher, gallery, person, by_admin=False)
-                detail = {"faces": count, "cause": "retain_until"}
-                events.add(connection, [EventRow("person.erased", gallery_id, person=person, detail=detail)])
+            by_row_id = {row.row_id: row for row in galleries.every(connection)}
+            for person, gallery in people.past_retention(connection, _PEOPLE_A_WRITE):
+                erasure.remove(connection, store.cipher, None, by_row_id[gallery], person, cause="retain_until")
     if people_due or database.needs_scrub:
         database.scrub()
     if events_due:

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from functools import partial
 
 from kcnrc.audit.delivery import deliver, due_webhooks
+from kcnrc.doors.devices import camera_status
 from kcnrc.errors import KcnrcError
 from kcnrc.gallery.fitting import Fitter
 from kcnrc.plumbing import memory
 from kcnrc.service import retention
 from kcnrc.service.wiring import Service
-from kcnrc.store import doors, galleries, webhooks
+from kcnrc.store import doors, galleries, leases, webhooks
 from kcnrc.store.galleries import GalleryRow
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Upkeep:
     @contextmanager
     def running(self) -> Iterator[None]:
         service, each_gallery = self._service, self._for_each_gallery
-        notes = service.event_log.flush, service.recorder.store_last_heard, service.key_use.store
+        notes = service.event_log.flush, service.recorder.last_heard.store, service.key_use.store
         days = service.settings.event_retention_days
         threads = [
             cameras := self._start("cameras", _TICK_S, service.cameras.renew_and_watch),
@@ -101,9 +102,14 @@ class Upkeep:
     def _measure(self) -> None:
         metrics, models = self._service.metrics, self._service.models
         with self._service.database.read() as connection:
-            rows = galleries.every(connection)
+            rows, every_door, running = galleries.every(connection), doors.every(connection), leases.holders(connection)
             metrics.webhooks_waiting.set(webhooks.waiting(connection))
-            metrics.show_doors({door.id: door.last_heard_at for door in doors.every(connection)})
+        cameras = {door.id: status for door in every_door if (status := camera_status(door, running))}
+        metrics.show_doors(
+            {door.id: door.last_heard_at.timestamp() if door.last_heard_at else 0 for door in every_door},
+            {door: status.state == "live" for door, status in cameras.items()},
+            {door: status.frames_per_second or 0 for door, status in cameras.items()},
+        )
         models.forget_all_but(rows)
         self._service.door_memory.forget_all_but(rows)
         metrics.erasures_pending.set(sum(map(models.is_erasure_pending, rows)))

@@ -7,7 +7,6 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from kcnrc.audit.event_log import EventLog
-from kcnrc.auth.key_use import KeyUse
 from kcnrc.auth.throttle import AddressThrottle
 from kcnrc.calibration.priors import read_priors
 from kcnrc.cameras.leases import Cameras
@@ -32,9 +31,10 @@ from kcnrc.plumbing.metrics import Metrics
 from kcnrc.plumbing.workers import Workers
 from kcnrc.schemas.galleries import GallerySettings
 from kcnrc.settings import Settings
-from kcnrc.store import galleries, secret
+from kcnrc.store import galleries, secret, tables
 from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
+from kcnrc.store.last_use import LastUse
 from kcnrc.store.opening import open_database
 from kcnrc.store.tables import DEFAULT_GALLERY
 from kcnrc.vision.catalogue import LIVENESS, VECTORS, Catalogue
@@ -66,8 +66,8 @@ class Service:
         self.recogniser = Recogniser(features, models, self.door_memory, self.liveness)
         learner = Learner(store, self.door_memory, self.liveness)
         self.attempts = Attempts(store, features, self.recogniser, self.recorder, self.unlocker, learner)
-        self.cameras = Cameras(store, self.recogniser, self.attempts, self.metrics.registry)
-        self.directory, self.key_use = Directory(store), KeyUse(database)
+        self.cameras = Cameras(store, self.recogniser, self.attempts)
+        self.directory, self.key_use = Directory(store), LastUse(database, tables.keys.c.last_used_at)
         self.bad_keys = AddressThrottle(settings.failed_authentications_per_minute)
 
         with database.write() as connection:

@@ -66,11 +66,5 @@ def change(connection: Connection, row_id: int, **values: Any) -> None:
     connection.execute(update(doors).where(doors.c.key == row_id).values(values))
 
 
-def note_heard(connection: Connection, row_id: int, moment: datetime) -> None:
-    """Another replica may have heard from it later."""
-    earlier = doors.c.last_heard_at.is_(None) | (doors.c.last_heard_at < moment)
-    connection.execute(update(doors).where(doors.c.key == row_id, earlier).values(last_heard_at=moment))
-
-
 def remove(connection: Connection, row_id: int) -> None:
     connection.execute(delete(doors).where(doors.c.key == row_id))

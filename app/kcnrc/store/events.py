@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, exists, func, insert, select
+from sqlalchemy import Connection, Select, delete, exists, func, insert, or_, select
 
 from kcnrc.store.tables import DEFAULT_GALLERY, events, galleries, keys, now
 
@@ -17,6 +17,7 @@ _INSERT = insert(events)
 _OF_A_NAMESAKE = exists().where(
     galleries.c.id == events.c.gallery, galleries.c.id != DEFAULT_GALLERY, galleries.c.created_at > events.c.time
 )
+_PEOPLE = events.c.person, events.c.other_person
 _CHANGES_A_PERSON = events.c.type.in_(("person.enrolled", "person.updated", "person.erased"))
 _WITH_KEY_NAMES = select(events, keys.c.name.label("key_name")).outerjoin(keys, keys.c.id == events.c.key_id)
 
@@ -65,11 +66,7 @@ class Selection:
         return statement.where(
             *(events.c[name] == value for name, value in self.equal.items()),
             *(column.in_(values) for column, values in among if values is not None),
-            *(
-                []
-                if self.people is None
-                else [events.c.person.in_(self.people) | events.c.other_person.in_(self.people)]
-            ),
+            *([] if self.people is None else [or_(*(column.in_(self.people) for column in _PEOPLE))]),
             *([] if self.galleries is None else [~_OF_A_NAMESAKE]),
             *([] if self.reads else [events.c.type.not_in(("face.read", "snapshot.read"))]),
             *([events.c.time >= self.since] if self.since else []),

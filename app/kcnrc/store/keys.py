@@ -77,10 +77,6 @@ def limit_to(connection: Connection, row_id: int, gallery_ids: list[str]) -> Non
     connection.execute(update(keys).where(keys.c.key == row_id).values(galleries=gallery_ids))
 
 
-def note_use(connection: Connection, row_id: int, moment: datetime) -> None:
-    connection.execute(update(keys).where(keys.c.key == row_id).values(last_used_at=moment))
-
-
 def revoke(connection: Connection, row_id: int) -> KeyRow:
     connection.execute(update(keys).where(keys.c.key == row_id).values(revoked_at=now()))
     return _get(connection, row_id)

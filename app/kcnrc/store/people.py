@@ -16,7 +16,7 @@ from sqlalchemy.types import LargeBinary
 from kcnrc.schemas.people import NOTHING_HELD, Held
 from kcnrc.schemas.reasons import Reason
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.tables import galleries, now, people
+from kcnrc.store.tables import now, people
 
 log = logging.getLogger(__name__)
 _ENCRYPTED = ("id", "name", "metadata", "consent", "roster_photos")
@@ -128,9 +128,9 @@ def remove(connection: Connection, row_id: int) -> None:
     connection.execute(delete(people).where(people.c.key == row_id))
 
 
-def past_retention(connection: Connection, most: int) -> list[tuple[int, int, str]]:
-    """The people due for erasure: each one's row id, with their gallery's row id and id."""
-    due = select(people.c.key, galleries.c.key, galleries.c.id).join(galleries).where(people.c.retain_until <= now())
+def past_retention(connection: Connection, most: int) -> list[tuple[int, int]]:
+    """The people due for erasure: each one's row id, with their gallery's."""
+    due = select(people.c.key, people.c.gallery).where(people.c.retain_until <= now())
     return list(map(tuple, connection.execute(due.limit(most))))
 
 

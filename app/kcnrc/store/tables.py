@@ -24,9 +24,10 @@ from sqlalchemy import (
     text,
 )
 
+from kcnrc.store.columns import RowId, owned_by, required
+
 DEFAULT_GALLERY = "default"
 metadata = MetaData()
-_RowId = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only in an INTEGER column.
 _HAS_OTHER = text("other_person IS NOT NULL")
 
 
@@ -46,129 +47,118 @@ def now() -> datetime:
 
 
 def _numbered(name: str, *columns: Any) -> Table:
-    return Table(name, metadata, Column("key", _RowId, primary_key=True), *columns, sqlite_autoincrement=True)
+    return Table(name, metadata, Column("key", RowId, primary_key=True), *columns, sqlite_autoincrement=True)
 
 
-def _owned_by(table: str, name: str, **options: Any) -> Column[int]:
-    return Column(name, _RowId, ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
-
-
-def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
-    return Column(name, kind, nullable=False, **options)
-
-
-keyring = _numbered("keyring", _required("salt", LargeBinary), _required("sealed", LargeBinary))
+keyring = _numbered("keyring", required("salt", LargeBinary), required("sealed", LargeBinary))
 
 galleries = _numbered(
     "galleries",
-    _required("id", Text, unique=True),
-    _required("epoch", Text),  # Replaced when the change log cannot describe a change.
+    required("id", Text, unique=True),
+    required("epoch", Text),  # Replaced when the change log cannot describe a change.
     Column("features", Text),  # Null until the first face, unless it was chosen.
     Column("pipeline", Text),
     Column("next_features", Text),
     Column("next_pipeline", Text),
     Column("switch_error", Text),
-    _required("settings", JSON),
-    _required("revision", BigInteger, default=0),
-    _required("model_version", BigInteger, default=0),
-    _required("erased_revision", BigInteger, default=0),
-    _required("created_at", UtcDateTime, default=now),
+    required("settings", JSON),
+    required("revision", BigInteger, default=0),
+    required("model_version", BigInteger, default=0),
+    required("erased_revision", BigInteger, default=0),
+    required("created_at", UtcDateTime, default=now),
     Column("next_settings", JSON(none_as_null=True)),  # Those that belong to the next features.
-    _required("fell_back", Boolean, server_default=false()),  # To `classic`, only because the weights were missing.
-    _required("screened", Integer, server_default="0"),  # The version of the check that its faces have passed.
+    required("fell_back", Boolean, server_default=false()),  # To `classic`, only because the weights were missing.
+    required("screened", Integer, server_default="0"),  # The version of the check that its faces have passed.
 )
 
 people = _numbered(
     "people",
-    _owned_by("galleries", "gallery"),
-    _required("id_digest", LargeBinary),
-    _required("profile", LargeBinary),  # Encrypted: id, name, metadata, consent and their roster's photos.
-    _required("active", Boolean),
-    _required("groups", JSON),
+    owned_by("galleries", "gallery"),
+    required("id_digest", LargeBinary),
+    required("profile", LargeBinary),  # Encrypted: id, name, metadata, consent and their roster's photos.
+    required("active", Boolean),
+    required("groups", JSON),
     Column("valid_from", UtcDateTime),
     Column("valid_until", UtcDateTime),
     Column("retain_until", UtcDateTime, index=True),
-    _required("created_at", UtcDateTime, default=now),
+    required("created_at", UtcDateTime, default=now),
     Column("held", JSON(none_as_null=True)),
     Column("source", Text),
-    _required("listed", Boolean, server_default=false()),
+    required("listed", Boolean, server_default=false()),
     UniqueConstraint("gallery", "id_digest", name="uq_people_id"),
     Index("ix_people_gallery", "gallery", "key"),
 )
 
 erased_ids = _numbered(
     "erased_ids",
-    _owned_by("galleries", "gallery"),
-    _required("id_digest", LargeBinary),
-    _required("by_admin", Boolean),  # And not by `retain_until`.
+    owned_by("galleries", "gallery"),
+    required("id_digest", LargeBinary),
+    required("by_admin", Boolean),  # And not by `retain_until`.
     UniqueConstraint("gallery", "id_digest", name="uq_erased_ids_id"),
 )
 
 refused_photos = Table(
     "refused_photos",
     metadata,
-    _owned_by("galleries", "gallery", primary_key=True),
-    _required("digest", LargeBinary, primary_key=True),
-    _required("reason", Text),
-    _required("revision", BigInteger),  # The gallery's, at the time.
-    _required("created_at", UtcDateTime, default=now, index=True),
+    owned_by("galleries", "gallery", primary_key=True),
+    required("digest", LargeBinary, primary_key=True),
+    required("reason", Text),
+    required("revision", BigInteger),  # The gallery's, at the time.
+    required("created_at", UtcDateTime, default=now, index=True),
 )
 
 faces = _numbered(
     "faces",
-    _required("id", Text, unique=True),
-    _required("gallery", _RowId),
-    _owned_by("people", "person", index=True),
-    _required("source_digest", LargeBinary),
+    required("id", Text, unique=True),
+    required("gallery", RowId),
+    owned_by("people", "person", index=True),
+    required("source_digest", LargeBinary),
     Column("vector", LargeBinary),  # Encrypted. Null if the gallery's features found no face in the crop.
-    _required("created_at", UtcDateTime, default=now),
-    _required("unrecognisable", Boolean, server_default=false()),  # It stays stored, but out of the dictionary.
-    _required("learned", Boolean, server_default=false()),  # From a match, and not enrolled.
+    required("created_at", UtcDateTime, default=now),
+    required("unrecognisable", Boolean, server_default=false()),  # It stays stored, but out of the dictionary.
+    required("learned", Boolean, server_default=false()),  # From a match, and not enrolled.
     Index("ix_faces_gallery", "gallery", "key"),
 )
 
 # Apart from `faces`, so that loading a gallery reads no image.
-crops = Table("crops", metadata, _owned_by("faces", "face", primary_key=True), _required("jpeg", LargeBinary))
+crops = Table("crops", metadata, owned_by("faces", "face", primary_key=True), required("jpeg", LargeBinary))
 
 next_vectors = Table(
-    "next_vectors",
-    metadata,
-    _owned_by("faces", "face", primary_key=True),
-    Column("vector", LargeBinary),
+    "next_vectors", metadata, owned_by("faces", "face", primary_key=True), Column("vector", LargeBinary)
 )
 
-strangers = _numbered("strangers", _owned_by("galleries", "gallery", index=True), _required("vector", LargeBinary))
+strangers = _numbered("strangers", owned_by("galleries", "gallery", index=True), required("vector", LargeBinary))
 
 changes = Table(
     "changes",
     metadata,
-    _owned_by("galleries", "gallery", primary_key=True),
-    _required("revision", BigInteger, primary_key=True),
-    _required("face", _RowId),
-    _required("person", _RowId),
-    _required("added", Boolean),
+    owned_by("galleries", "gallery", primary_key=True),
+    required("revision", BigInteger, primary_key=True),
+    required("face", RowId),
+    required("person", RowId),
+    required("added", Boolean),
 )
 
 models = Table(
     "models",
     metadata,
-    _owned_by("galleries", "gallery", primary_key=True),
-    _required("revision", BigInteger),
-    _required("arrays", LargeBinary),
+    owned_by("galleries", "gallery", primary_key=True),
+    required("revision", BigInteger),
+    required("arrays", LargeBinary),
 )
 
 keys = _numbered(
     "keys",
-    _required("id", Text, unique=True),
-    _required("digest", LargeBinary, unique=True),
-    _required("name", Text),
-    _required("role", Text),
+    required("id", Text, unique=True),
+    required("digest", LargeBinary, unique=True),
+    required("name", Text),
+    required("role", Text),
     Column("galleries", JSON(none_as_null=True)),
-    _required("home_gallery", Text),
+    required("home_gallery", Text),
     Column("allowed_groups", JSON(none_as_null=True)),
-    _required("rotation", Integer, default=0),
-    _required("from_environment", Boolean, default=False),
-    _required("created_at", UtcDateTime, default=now),
+    required("rotation", Integer, default=0),
+    required("from_environment", Boolean, default=False),
+    required("created_at", UtcDateTime, default=now),
     Column("revoked_at", UtcDateTime),
     Column("door", Text),
     Column("last_used_at", UtcDateTime),
@@ -176,63 +166,63 @@ keys = _numbered(
 
 schedules = _numbered(
     "schedules",
-    _required("id", Text, unique=True),
+    required("id", Text, unique=True),
     Column("name", Text),
-    _required("timezone", Text),
-    _required("weekly", JSON),
-    _required("holidays", JSON),
+    required("timezone", Text),
+    required("weekly", JSON),
+    required("holidays", JSON),
 )
 
 doors = _numbered(
     "doors",
-    _required("id", Text, unique=True),
+    required("id", Text, unique=True),
     Column("name", Text),
-    _required("gallery", Text),
+    required("gallery", Text),
     Column("allowed_groups", JSON(none_as_null=True)),
-    _required("rotation", Integer),
-    _required("mode", Text, default="normal"),
+    required("rotation", Integer),
+    required("mode", Text, default="normal"),
     Column("last_heard_at", UtcDateTime),
     # The bucket of its failed attempts, in seconds since 1970.
-    _required("failures_drain_at", Double, server_default="0"),
-    _required("paused_until", Double, server_default="0"),
-    _required("created_at", UtcDateTime, default=now),
-    _required("liveness", Text, server_default="enforce"),
+    required("failures_drain_at", Double, server_default="0"),
+    required("paused_until", Double, server_default="0"),
+    required("created_at", UtcDateTime, default=now),
+    required("liveness", Text, server_default="enforce"),
     Column("camera", LargeBinary),  # Encrypted.
     Column("zone", JSON(none_as_null=True)),
     Column("min_face", Double),
     Column("camera_status", JSON(none_as_null=True)),
     Column("unlock", LargeBinary),  # Encrypted.
     Column("unlock_error", Text),
-    _required("schedules", JSON, server_default="{}"),  # A schedule's id, by group.
-    _required("snapshot_days", Integer, server_default="0"),
+    required("schedules", JSON, server_default="{}"),  # A schedule's id, by group.
+    required("snapshot_days", Integer, server_default="0"),
     Column("mode_after_lockdown", Text),  # Set while a lockdown of all doors holds it.
 )
 
 liveness_scores = _numbered(
     "liveness_scores",
-    _owned_by("doors", "door", index=True),
-    _owned_by("people", "person", index=True),
-    _required("score", LargeBinary),  # Encrypted.
+    owned_by("doors", "door", index=True),
+    owned_by("people", "person", index=True),
+    required("score", LargeBinary),  # Encrypted.
 )
 
 door_samples = _numbered(
     "door_samples",
-    _required("gallery", _RowId),
-    Column("door", _RowId, ForeignKey("doors.key", ondelete="CASCADE")),  # Null for the gallery's look-ups.
-    _owned_by("people", "person", index=True),
-    _required("vector", LargeBinary),  # Encrypted.
-    _required("created_at", UtcDateTime, default=now),
+    required("gallery", RowId),
+    owned_by("doors", "door", nullable=True),  # Null for the gallery's look-ups.
+    owned_by("people", "person", index=True),
+    required("vector", LargeBinary),  # Encrypted.
+    required("created_at", UtcDateTime, default=now),
     Index("ix_door_samples_door", "gallery", "door"),
 )
 
 events = _numbered(
     "events",
-    _required("id", Text, unique=True),
-    _required("time", UtcDateTime, index=True),
-    _required("type", Text),
+    required("id", Text, unique=True),
+    required("time", UtcDateTime, index=True),
+    required("type", Text),
     Column("gallery", Text),
     Column("key_id", Text),
-    Column("person", _RowId, index=True),  # No foreign key: events outlive people, without their names.
+    Column("person", RowId, index=True),  # No foreign key: events outlive people, without their names.
     Column("decision", Text),
     Column("reason", Text),
     Column("score", Double),
@@ -240,7 +230,7 @@ events = _numbered(
     Column("model_version", BigInteger),
     Column("detail", JSON(none_as_null=True)),
     Column("door", Text),
-    Column("other_person", _RowId),  # Who was recognised, when a verify claimed someone else.
+    Column("other_person", RowId),  # Who was recognised, when a verify claimed someone else.
     Index("ix_events_door", "door", "key"),
     Index("ix_events_type", "type", "key"),
     Index("ix_events_other_person", "other_person", sqlite_where=_HAS_OTHER, postgresql_where=_HAS_OTHER),
@@ -250,49 +240,49 @@ events = _numbered(
 private_changes = _numbered(
     "private_changes",
     Column("event", Text, ForeignKey("events.id", ondelete="CASCADE"), nullable=False, unique=True),
-    _owned_by("people", "person", index=True),
-    _required("changes", LargeBinary),  # Encrypted.
+    owned_by("people", "person", index=True),
+    required("changes", LargeBinary),  # Encrypted.
 )
 
 snapshots = _numbered(
     "snapshots",
-    _required("event", Text, unique=True),
-    _owned_by("galleries", "gallery", index=True),
-    _owned_by("doors", "door"),
-    Column("person", _RowId, ForeignKey("people.key", ondelete="CASCADE"), index=True),
-    Column("other_person", _RowId, ForeignKey("people.key", ondelete="CASCADE"), index=True),
-    _required("created_at", UtcDateTime, default=now),
-    _required("vector", LargeBinary),  # Encrypted.
-    _required("jpeg", LargeBinary),  # Encrypted.
+    required("event", Text, unique=True),
+    owned_by("galleries", "gallery", index=True),
+    owned_by("doors", "door"),
+    owned_by("people", "person", nullable=True, index=True),
+    owned_by("people", "other_person", nullable=True, index=True),
+    required("created_at", UtcDateTime, default=now),
+    required("vector", LargeBinary),  # Encrypted.
+    required("jpeg", LargeBinary),  # Encrypted.
     Index("ix_snapshots_door", "door", "created_at"),
 )
 
 webhooks = _numbered(
     "webhooks",
-    _required("id", Text, unique=True),
-    _required("target", LargeBinary),  # Encrypted: the URL, which may hold a token, and the signing secret.
+    required("id", Text, unique=True),
+    required("target", LargeBinary),  # Encrypted: the URL, which may hold a token, and the signing secret.
     Column("types", JSON(none_as_null=True)),
     Column("galleries", JSON(none_as_null=True)),
-    _required("queued_through", _RowId),  # The newest event that has been considered for the outbox.
+    required("queued_through", RowId),  # The newest event that has been considered for the outbox.
     Column("last_error", Text),
-    _required("created_at", UtcDateTime, default=now),
+    required("created_at", UtcDateTime, default=now),
 )
 
 leases = Table(
     "leases",
     metadata,
     Column("name", Text, primary_key=True),
-    _required("holder", Text),
-    _required("taken_at", Double),  # In seconds since 1970.
-    _required("seconds", Double),
+    required("holder", Text),
+    required("taken_at", Double),  # In seconds since 1970.
+    required("seconds", Double),
 )
 
 outbox = Table(
     "outbox",
     metadata,
-    _owned_by("webhooks", "webhook", primary_key=True),
-    _owned_by("events", "event", primary_key=True, index=True),
-    _required("due", UtcDateTime),
-    _required("failures", Integer),
+    owned_by("webhooks", "webhook", primary_key=True),
+    owned_by("events", "event", primary_key=True, index=True),
+    required("due", UtcDateTime),
+    required("failures", Integer),
     Index("ix_outbox_due", "webhook", "due"),
 )

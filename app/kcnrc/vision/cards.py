@@ -49,9 +49,8 @@ class EmbedderCard(WeightsCard):
     @property
     def fingerprint(self) -> str:
         """Changes with anything that changes the vectors."""
-        return hashlib.sha256(self.model_dump_json(exclude={"file", "urls", "licence", "check"}).encode()).hexdigest()[
-            :8
-        ]
+        settings = self.model_dump_json(exclude={"file", "urls", "licence", "check"})
+        return hashlib.sha256(settings.encode()).hexdigest()[:8]
 
 
 def built_in_card(name: str) -> WeightsCard:

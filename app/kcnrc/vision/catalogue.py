@@ -73,12 +73,9 @@ class Catalogue:
         """The features' weights, downloading whichever are missing or damaged."""
         if features == VECTORS or features in _DESCRIPTORS:
             return []
-        paths = []
-        cards = (
-            [*map(built_in_card, LIVENESS_CARDS)]
-            if features == LIVENESS
-            else [built_in_card("yunet"), self._card(features)]
-        )
+        paths, cards = [], [*map(built_in_card, LIVENESS_CARDS if features == LIVENESS else ["yunet"])]
+        if features != LIVENESS:
+            cards.append(self._card(features))
         for card in cards:
             try:
                 paths.append(self._weights(card))

@@ -3,7 +3,7 @@
 from kcnrc.api.access import AsDoor
 from kcnrc.api.compreface import scenes, subjects, wire
 from kcnrc.api.compreface.wire import OneImage, Options, Reply, TwoImages, route
-from kcnrc.api.dependencies import AttemptsDep, FeaturesDep, PathText, RecogniserDep, StoreDep
+from kcnrc.api.dependencies import PathText, ServiceDep
 from kcnrc.api.pools import runs_in
 from kcnrc.auth.callers import Caller
 from kcnrc.calibration.gallery_state import settings_of
@@ -16,41 +16,34 @@ router = wire.new_router()
 
 @route(router, "POST", "/recognition/recognize")
 @runs_in("attempts")
-def recognize(caller: AsDoor, read: OneImage, attempts: AttemptsDep, recogniser: RecogniserDep) -> Reply:
+def recognize(caller: AsDoor, read: OneImage, service: ServiceDep) -> Reply:
     upload, options = _image_and_options(caller, read)
-    seen = scenes.recognise(attempts, recogniser, caller, upload, options.limit)
+    seen = scenes.recognise(service, caller, upload, options.limit)
     return options.reply(result=options.described(seen, lambda face: {"subjects": [wire.named(face)]}))
 
 
 @route(router, "POST", "/recognition/faces/{image_id}/verify")
 @runs_in("attempts")
-def verify_against_subject(
-    caller: AsDoor,
-    image_id: PathText,
-    read: OneImage,
-    store: StoreDep,
-    attempts: AttemptsDep,
-    recogniser: RecogniserDep,
-) -> Reply:
+def verify_against_subject(caller: AsDoor, image_id: PathText, read: OneImage, service: ServiceDep) -> Reply:
     upload, options = _image_and_options(caller, read)
-    claimed_id = subjects.owner_of(store, caller, image_id)
-    seen = scenes.recognise(attempts, recogniser, caller, upload, options.limit, claimed_id)
+    claimed_id = subjects.owner_of(service.store, caller, image_id)
+    seen = scenes.recognise(service, caller, upload, options.limit, claimed_id)
     return options.reply(result=options.described(seen, wire.named))
 
 
 @route(router, "POST", "/detection/detect")
 @runs_in("attempts")
-def detect(caller: AsDoor, read: OneImage, features: FeaturesDep) -> Reply:
+def detect(caller: AsDoor, read: OneImage, service: ServiceDep) -> Reply:
     upload, options = _image_and_options(caller, read)
-    return options.reply(result=options.described(scenes.detect(features, caller, upload, options.limit)))
+    return options.reply(result=options.described(scenes.detect(service.features, caller, upload, options.limit)))
 
 
 @route(router, "POST", "/verification/verify")
 @runs_in("attempts")
-def verify_two_images(caller: AsDoor, read: TwoImages, attempts: AttemptsDep, recogniser: RecogniserDep) -> Reply:
+def verify_two_images(caller: AsDoor, read: TwoImages, service: ServiceDep) -> Reply:
     (source, target), parameters = read()
     options = validated(Options, parameters)
-    known, seen = scenes.compare(attempts, recogniser, caller, source, target, options.limit)
+    known, seen = scenes.compare(service, caller, source, target, options.limit)
     matches = options.described(seen, lambda face: {"similarity": wire.similarity(face)})
     return {"result": [options.reply(source_image_face=options.described([known])[0], face_matches=matches)]}
 

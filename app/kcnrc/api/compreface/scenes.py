@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 from kcnrc.auth.callers import Caller
 from kcnrc.calibration.gallery_state import settings_of
-from kcnrc.doors.attempts import Attempts
 from kcnrc.doors.outcomes import Outcome
-from kcnrc.doors.recognition import Recogniser
 from kcnrc.doors.replies import present
 from kcnrc.doors.sources import source_of
 from kcnrc.errors import InvalidInput
@@ -14,6 +12,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.probes import Upload, read_for_door, read_for_enrolment
 from kcnrc.schemas.decisions import Answer
 from kcnrc.schemas.reasons import ADVICE
+from kcnrc.service.wiring import Service
 from kcnrc.vision.pipeline import Pipeline, Sighting
 
 MOST_FACES = 16
@@ -35,44 +34,39 @@ def detect(features: Features, caller: Caller, upload: Upload, limit: int) -> li
 
 
 def recognise(
-    attempts: Attempts,
-    recogniser: Recogniser,
-    caller: Caller,
-    upload: Upload,
-    limit: int,
-    claimed_id: str | None = None,
+    service: Service, caller: Caller, upload: Upload, limit: int, claimed_id: str | None = None
 ) -> list[SeenFace]:
     def work(caller: Caller) -> list[SeenFace]:
-        seen, named = detect(recogniser.features, caller, upload, limit), set[int]()
+        seen, named = detect(service.features, caller, upload, limit), set[int]()
         for face in _judged(caller, seen):
-            frame = read_for_door(face.sighting, _pipeline(recogniser.features, caller, upload))
-            found = recogniser.recognise(source_of(caller), [frame], attempts.claim(caller, claimed_id))
+            frame = read_for_door(face.sighting, _pipeline(service.features, caller, upload))
+            found = service.recogniser.recognise(source_of(caller), [frame], service.attempts.claim(caller, claimed_id))
             if found.verdict.person in named:  # One person is in a picture once.
                 twin = replace(found.verdict, decision="ambiguous", reason="too_close", person=None)
                 found = replace(found, verdict=twin)
-            if _is_match(face, attempts.decide(found), caller):
+            if _is_match(face, service.attempts.decide(found), caller):
                 named.add(found.verdict.person or 0)
         return seen
 
-    return attempts.attempting(caller, work)
+    return service.attempts.attempting(caller, work)
 
 
 def compare(
-    attempts: Attempts, recogniser: Recogniser, caller: Caller, source: Upload, target: Upload, limit: int
+    service: Service, caller: Caller, source: Upload, target: Upload, limit: int
 ) -> tuple[SeenFace, list[SeenFace]]:
     def work(caller: Caller) -> tuple[SeenFace, list[SeenFace]]:
-        pipeline, cropped = _pipeline(recogniser.features, caller, source), settings_of(caller.gallery).cropped
+        pipeline, cropped = _pipeline(service.features, caller, source), settings_of(caller.gallery).cropped
         known = read_for_enrolment(source.picture(0, caller.rotation), pipeline, cropped=cropped)
         if known.vector is None or known.sighting is None:
             raise InvalidInput(known.complaint or "no_face", f"source_image: {ADVICE[known.complaint or 'no_face']}")
-        seen = detect(recogniser.features, caller, target, limit)
+        seen = detect(service.features, caller, target, limit)
         for face in _judged(caller, seen):
-            found = recogniser.compare(source_of(caller), known.vector, read_for_door(face.sighting, pipeline))
-            if _is_match(face, attempts.decide(found), caller):
+            found = service.recogniser.compare(source_of(caller), known.vector, read_for_door(face.sighting, pipeline))
+            if _is_match(face, service.attempts.decide(found), caller):
                 break  # One person is in a picture once.
         return SeenFace(known.sighting), seen
 
-    return attempts.attempting(caller, work)
+    return service.attempts.attempting(caller, work)
 
 
 def _is_match(face: SeenFace, outcome: Outcome, caller: Caller) -> bool:

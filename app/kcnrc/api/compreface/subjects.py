@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 from sqlalchemy import Connection
 
 from kcnrc.auth.callers import Caller
@@ -58,8 +57,7 @@ def clear(store: Store, models: Models, caller: Caller, name: str) -> int:
             return 0
         theirs = faces.of_people(connection, [person.row_id])
         if caller.key.role == "admin" and _fields(person) == _fields(PersonRow(name)):
-            erasure.remove(connection, store.cipher, caller.gallery.row_id, person.row_id, by_admin=False)
-            caller.record(connection, "person.erased", person.row_id, faces=len(theirs))
+            erasure.remove(connection, store.cipher, caller.key, caller.gallery, person.row_id, cause="faces_deleted")
         else:
             faces.remove(connection, caller.gallery.row_id, theirs)
             caller.record(connection, "face.erased", person.row_id, faces=[face.id for face in theirs])
@@ -71,12 +69,7 @@ def erase_all(store: Store, models: Models, caller: Caller) -> int:
     with store.database.write() as connection:
         everyone = list(people.walk(connection, store.cipher, caller.gallery.row_id))
         for person in everyone:
-            caller.record(
-                connection,
-                "person.erased",
-                person.row_id,
-                faces=erasure.remove(connection, store.cipher, caller.gallery.row_id, person.row_id),
-            )
+            erasure.remove(connection, store.cipher, caller.key, caller.gallery, person.row_id)
     models.finish_erasure_if_quick(caller.gallery)
     return len(everyone)
 
@@ -91,10 +84,8 @@ def page_of_faces(
             theirs = faces.of_people(connection, [person.row_id] if person else [])
             rows, total = theirs[start : start + size], len(theirs)
         else:
-            rows, total = (
-                faces.page(connection, caller.gallery.row_id, start, size),
-                faces.count(connection, caller.gallery.row_id),
-            )
+            rows = faces.page(connection, caller.gallery.row_id, start, size)
+            total = faces.count(connection, caller.gallery.row_id)
         known = people.by_row_ids(connection, store.cipher, {face.person for face in rows})
     return [(face.id, known[face.person].id) for face in rows], total
 
@@ -118,17 +109,9 @@ def _merge(enroller: Enroller, connection: Connection, caller: Caller, person: P
     if not all(enroller.belonging_to(connection, caller.gallery, target, vectors)):
         raise Conflict("mismatch", "These two subjects' faces are not the same person's.")
     moved = [
-        NewFace(
-            face.source_digest, np.array(vector), faces.crop(connection, cipher, face.row_id), face.id, face.learned
-        )
+        NewFace(face.source_digest, vector, faces.crop(connection, cipher, face.row_id), face.id, face.learned)
         for face, vector in zip(moving, vectors, strict=True)
     ]
-    caller.record(
-        connection,
-        "person.erased",
-        person.row_id,
-        faces=erasure.remove(connection, cipher, caller.gallery.row_id, person.row_id, by_admin=False),
-        merged_into=target.row_id,
-    )
+    erasure.remove(connection, cipher, caller.key, caller.gallery, person.row_id, merged_into=target.row_id)
     ids = faces.add(connection, cipher, caller.gallery.row_id, target.row_id, moved)
     caller.record(connection, "person.enrolled", target.row_id, faces=ids)

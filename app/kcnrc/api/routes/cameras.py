@@ -7,7 +7,7 @@ from starlette.datastructures import QueryParams
 
 from kcnrc.api.access import AdminKey
 from kcnrc.api.bodies import ImageBody
-from kcnrc.api.dependencies import AttemptsDep, CamerasDep, RecogniserDep, StoreDep
+from kcnrc.api.dependencies import ServiceDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.cameras.preview import preview
@@ -35,24 +35,20 @@ Video = Annotated[Any, Depends(_VideoBody())]
 
 @router.get("/{door_id}/preview")
 @runs_in("video")
-def preview_camera(
-    key: AdminKey, door_id: Slug, store: StoreDep, recogniser: RecogniserDep, cameras: CamerasDep
-) -> Preview:
+def preview_camera(key: AdminKey, door_id: Slug, service: ServiceDep) -> Preview:
     """The camera's newest frame, with the zone, the faces and advice."""
-    trial = _trial(store, key, door_id)
-    return preview(recogniser, store.cipher, trial, cameras.last_frame(trial.door))
+    trial = _trial(service, key, door_id)
+    return preview(service.recogniser, service.store.cipher, trial, service.cameras.last_frame(trial.door))
 
 
 @router.post("/{door_id}/try")
 @runs_in("video")
-def try_recording(
-    key: AdminKey, door_id: Slug, read: Video, store: StoreDep, recogniser: RecogniserDep, attempts: AttemptsDep
-) -> Replay:
+def try_recording(key: AdminKey, door_id: Slug, read: Video, service: ServiceDep) -> Replay:
     """What the door would do if its camera showed this video. Nothing is recorded, unlocked or learned."""
-    return replay(recogniser, attempts, _trial(store, key, door_id), read())
+    return replay(service.recogniser, service.attempts, _trial(service, key, door_id), read())
 
 
-def _trial(store: StoreDep, key: AdminKey, door_id: str) -> Trial:
-    with store.database.read() as connection:
+def _trial(service: ServiceDep, key: AdminKey, door_id: str) -> Trial:
+    with service.store.database.read() as connection:
         door = management.existing(connection, key, door_id)
         return Trial(key, galleries.existing(connection, door.gallery), door)

@@ -8,7 +8,7 @@ from fastapi import Depends
 from PIL import Image
 
 from kcnrc.api.access import NeedsKey
-from kcnrc.api.dependencies import GalleriesDep
+from kcnrc.api.dependencies import ServiceDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.api.uploads import Faces, FacesBody
@@ -24,9 +24,9 @@ _THUMBNAIL_PX = 640
 
 
 @router.get("/keys/me/galleries")
-def usable_galleries(key: DoorKey, galleries: GalleriesDep) -> UsableGalleries:
+def usable_galleries(key: DoorKey, service: ServiceDep) -> UsableGalleries:
     """Only their ids, as a `door` key may not read their settings."""
-    return UsableGalleries(ids=[gallery.id for gallery in galleries.visible_to(key)], home=key.home_gallery)
+    return UsableGalleries(ids=[gallery.id for gallery in service.galleries.visible_to(key)], home=key.home_gallery)
 
 
 @router.post("/thumbnail")

@@ -10,7 +10,7 @@ from fastapi import Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from kcnrc.api.access import EventsKey
-from kcnrc.api.dependencies import StoreDep
+from kcnrc.api.dependencies import ServiceDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.audit.trail import BATCH, Trail, read_snapshot
@@ -27,15 +27,15 @@ _POLLS_A_KEEP_ALIVE = 40
 
 
 @router.get("")
-def list_events(key: EventsKey, wanted: Annotated[EventPaging, Query()], store: StoreDep) -> Page[Event]:
+def list_events(key: EventsKey, wanted: Annotated[EventPaging, Query()], service: ServiceDep) -> Page[Event]:
     """Newest first."""
-    return Trail(store, key, wanted).page(wanted.limit, before=int(wanted.cursor or 0))
+    return Trail(service.store, key, wanted).page(wanted.limit, before=int(wanted.cursor or 0))
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
-def export_events(key: EventsKey, wanted: Annotated[EventExport, Query()], store: StoreDep) -> StreamingResponse:
+def export_events(key: EventsKey, wanted: Annotated[EventExport, Query()], service: ServiceDep) -> StreamingResponse:
     """All that match, oldest first, as CSV."""
-    parts = Trail(store, key, wanted).as_csv(ZoneInfo(wanted.timezone))
+    parts = Trail(service.store, key, wanted).as_csv(ZoneInfo(wanted.timezone))
 
     async def rows() -> AsyncIterator[str]:
         while (text := await runs_in("admin")(lambda: next(parts, None))()) is not None:
@@ -46,14 +46,10 @@ def export_events(key: EventsKey, wanted: Annotated[EventExport, Query()], store
 
 @router.get("/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
 def follow_events(
-    request: Request,
-    key: EventsKey,
-    wanted: Filter,
-    store: StoreDep,
-    last_event_id: LastEventId = None,
+    request: Request, key: EventsKey, wanted: Filter, service: ServiceDep, last_event_id: LastEventId = None
 ) -> StreamingResponse:
     """Server-sent events, from now on or from after `Last-Event-ID`. Ends when the key is revoked."""
-    trail = Trail(store, key, wanted)
+    trail = Trail(service.store, key, wanted)
     start = trail.newest_sequence() if last_event_id is None else last_event_id
 
     async def messages() -> AsyncIterator[str]:
@@ -71,9 +67,9 @@ def follow_events(
 
 
 @router.get("/{event_id}/snapshot", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-def get_snapshot(key: EventsKey, event_id: Slug, store: StoreDep) -> Response:
+def get_snapshot(key: EventsKey, event_id: Slug, service: ServiceDep) -> Response:
     """The face of a refused attempt, if its door keeps those. Reading it is an event."""
-    return Response(read_snapshot(store, key, event_id), media_type="image/jpeg")
+    return Response(read_snapshot(service.store, key, event_id), media_type="image/jpeg")
 
 
 def _message(fields: EventFields) -> str:

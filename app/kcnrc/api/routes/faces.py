@@ -6,7 +6,7 @@ from fastapi import Depends
 
 from kcnrc import limits
 from kcnrc.api.access import AsAdmin, AsDoor, AsEnroller
-from kcnrc.api.dependencies import AttemptsDep, DatabaseDep, EnrollerDep, FeaturesDep, ModelsDep, StoreDep
+from kcnrc.api.dependencies import ServiceDep
 from kcnrc.api.pools import runs_in
 from kcnrc.api.route import new_router
 from kcnrc.api.uploads import Faces, FacesBody
@@ -26,35 +26,33 @@ Samples = Annotated[Faces[NoFields], Depends(FacesBody(NoFields, limits.STRANGER
 
 @router.post("/identify")
 @runs_in("attempts")
-def identify(caller: AsDoor, read: Frames, attempts: AttemptsDep) -> Answer:
+def identify(caller: AsDoor, read: Frames, service: ServiceDep) -> Answer:
     """Who is this? Several images are frames of one attempt, and get one decision."""
-    return present(attempts.identify(caller, read()[0]), caller.key.role)
+    return present(service.attempts.identify(caller, read()[0]), caller.key.role)
 
 
 @router.post("/verify")
 @runs_in("attempts")
-def verify(caller: AsDoor, read: Claim, attempts: AttemptsDep) -> Answer:
+def verify(caller: AsDoor, read: Claim, service: ServiceDep) -> Answer:
     """Is this `person_id`? For badge and face. An id that is not enrolled answers `unknown`."""
     upload, fields = read()
-    return present(attempts.identify(caller, upload, fields.person_id), caller.key.role)
+    return present(service.attempts.identify(caller, upload, fields.person_id), caller.key.role)
 
 
 @router.post("/enroll", status_code=201)
 @runs_in("enrolment")
-def enroll(caller: AsEnroller, read: Photos, enroller: EnrollerDep) -> Enrolment:
+def enroll(caller: AsEnroller, read: Photos, service: ServiceDep) -> Enrolment:
     """Adds faces to `person_id`, creating the person. The other fields apply with them or not at all."""
-    return enroller.enrol(caller, *read())
+    return service.enroller.enrol(caller, *read())
 
 
 @router.post("/strangers", status_code=201)
 @runs_in("enrolment")
-def add_strangers(
-    caller: AsAdmin, read: Samples, store: StoreDep, features: FeaturesDep, models: ModelsDep
-) -> StrangerSamples:
+def add_strangers(caller: AsAdmin, read: Samples, service: ServiceDep) -> StrangerSamples:
     """Samples of people who are not enrolled, one each, for the threshold to rest on. Only vectors are kept."""
-    return strangers.add(store, features, models, caller, read()[0])
+    return strangers.add(service.store, service.features, service.models, caller, read()[0])
 
 
 @router.delete("/strangers")
-def erase_strangers(caller: AsAdmin, database: DatabaseDep) -> StrangerSamples:
-    return strangers.remove_all(database, caller)
+def erase_strangers(caller: AsAdmin, service: ServiceDep) -> StrangerSamples:
+    return strangers.remove_all(service.database, caller)

@@ -3,180 +3,103 @@
 import sqlalchemy as sa
 from alembic import op
 
+from kcnrc.store.columns import RowId, owned_by, required
+from kcnrc.store.migrations import create_numbered
+
 revision = "1"
 down_revision = None
-KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
-    op.create_table(
+    create_numbered(
         "events",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("time", sa.DateTime(), nullable=False),
-        sa.Column("type", sa.Text(), nullable=False),
-        sa.Column("gallery", sa.Text(), nullable=True),
-        sa.Column("key_id", sa.Text(), nullable=True),
-        sa.Column("person", KEY, nullable=True),
-        sa.Column("decision", sa.Text(), nullable=True),
-        sa.Column("reason", sa.Text(), nullable=True),
-        sa.Column("score", sa.Double(), nullable=True),
-        sa.Column("threshold", sa.Double(), nullable=True),
-        sa.Column("model_version", sa.BigInteger(), nullable=True),
-        sa.Column("detail", sa.JSON(none_as_null=True), nullable=True),
-        sa.PrimaryKeyConstraint("key"),
-        sa.UniqueConstraint("id"),
-        sqlite_autoincrement=True,
+        required("id", sa.Text, unique=True),
+        required("time", sa.DateTime, index=True),
+        required("type", sa.Text),
+        *(sa.Column(name, sa.Text) for name in ("gallery", "key_id")),
+        sa.Column("person", RowId, index=True),
+        *(sa.Column(name, sa.Text) for name in ("decision", "reason")),
+        *(sa.Column(name, sa.Double) for name in ("score", "threshold")),
+        sa.Column("model_version", sa.BigInteger),
+        sa.Column("detail", sa.JSON),
     )
-    op.create_index(op.f("ix_events_person"), "events", ["person"], unique=False)
-    op.create_index(op.f("ix_events_time"), "events", ["time"], unique=False)
-    op.create_table(
+    create_numbered(
         "galleries",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("epoch", sa.Text(), nullable=False),
-        sa.Column("features", sa.Text(), nullable=True),
-        sa.Column("pipeline", sa.Text(), nullable=True),
-        sa.Column("next_features", sa.Text(), nullable=True),
-        sa.Column("next_pipeline", sa.Text(), nullable=True),
-        sa.Column("switch_error", sa.Text(), nullable=True),
-        sa.Column("settings", sa.JSON(), nullable=False),
-        sa.Column("revision", sa.BigInteger(), nullable=False),
-        sa.Column("model_version", sa.BigInteger(), nullable=False),
-        sa.Column("erased_revision", sa.BigInteger(), nullable=False),
-        sa.Column("leased_until", sa.DateTime(), nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("key"),
-        sa.UniqueConstraint("id"),
-        sqlite_autoincrement=True,
+        required("id", sa.Text, unique=True),
+        required("epoch", sa.Text),
+        *(sa.Column(name, sa.Text) for name in ("features", "pipeline", "next_features", "next_pipeline")),
+        sa.Column("switch_error", sa.Text),
+        required("settings", sa.JSON),
+        *(required(name, sa.BigInteger) for name in ("revision", "model_version", "erased_revision")),
+        sa.Column("leased_until", sa.DateTime),
+        required("created_at", sa.DateTime),
     )
-    op.create_table(
-        "keyring",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("salt", sa.LargeBinary(), nullable=False),
-        sa.Column("sealed", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("key"),
-        sqlite_autoincrement=True,
-    )
-    op.create_table(
+    create_numbered("keyring", required("salt", sa.LargeBinary), required("sealed", sa.LargeBinary))
+    create_numbered(
         "keys",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("digest", sa.LargeBinary(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("galleries", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("home_gallery", sa.Text(), nullable=False),
-        sa.Column("allowed_groups", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("rotation", sa.Integer(), nullable=False),
-        sa.Column("from_environment", sa.Boolean(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("revoked_at", sa.DateTime(), nullable=True),
-        sa.PrimaryKeyConstraint("key"),
-        sa.UniqueConstraint("digest"),
-        sa.UniqueConstraint("id"),
-        sqlite_autoincrement=True,
+        required("id", sa.Text, unique=True),
+        required("digest", sa.LargeBinary, unique=True),
+        *(required(name, sa.Text) for name in ("name", "role")),
+        sa.Column("galleries", sa.JSON),
+        required("home_gallery", sa.Text),
+        sa.Column("allowed_groups", sa.JSON),
+        required("rotation", sa.Integer),
+        required("from_environment", sa.Boolean),
+        required("created_at", sa.DateTime),
+        sa.Column("revoked_at", sa.DateTime),
     )
-    op.create_table(
+    create_numbered(
         "webhooks",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("target", sa.LargeBinary(), nullable=False),
-        sa.Column("types", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("galleries", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("queued_through", KEY, nullable=False),
-        sa.Column("last_error", sa.Text(), nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("key"),
-        sa.UniqueConstraint("id"),
-        sqlite_autoincrement=True,
+        required("id", sa.Text, unique=True),
+        required("target", sa.LargeBinary),
+        *(sa.Column(name, sa.JSON) for name in ("types", "galleries")),
+        required("queued_through", RowId),
+        sa.Column("last_error", sa.Text),
+        required("created_at", sa.DateTime),
     )
     op.create_table(
         "changes",
-        sa.Column("gallery", KEY, nullable=False),
-        sa.Column("revision", sa.BigInteger(), nullable=False),
-        sa.Column("face", KEY, nullable=False),
-        sa.Column("person", KEY, nullable=False),
-        sa.Column("added", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(["gallery"], ["galleries.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("gallery", "revision"),
+        owned_by("galleries", "gallery", primary_key=True),
+        required("revision", sa.BigInteger, primary_key=True),
+        *(required(name, RowId) for name in ("face", "person")),
+        required("added", sa.Boolean),
     )
     op.create_table(
         "models",
-        sa.Column("gallery", KEY, nullable=False),
-        sa.Column("revision", sa.BigInteger(), nullable=False),
-        sa.Column("arrays", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["gallery"], ["galleries.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("gallery"),
+        owned_by("galleries", "gallery", primary_key=True),
+        required("revision", sa.BigInteger),
+        required("arrays", sa.LargeBinary),
     )
     op.create_table(
         "outbox",
-        sa.Column("webhook", KEY, nullable=False),
-        sa.Column("event", KEY, nullable=False),
-        sa.Column("due", sa.DateTime(), nullable=False),
-        sa.Column("failures", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(["event"], ["events.key"], ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(["webhook"], ["webhooks.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("webhook", "event"),
+        owned_by("webhooks", "webhook", primary_key=True),
+        owned_by("events", "event", primary_key=True, index=True),
+        required("due", sa.DateTime),
+        required("failures", sa.Integer),
+        sa.Index("ix_outbox_due", "webhook", "due"),
     )
-    op.create_index("ix_outbox_due", "outbox", ["webhook", "due"], unique=False)
-    op.create_index(op.f("ix_outbox_event"), "outbox", ["event"], unique=False)
-    op.create_table(
+    create_numbered(
         "people",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("gallery", KEY, nullable=False),
-        sa.Column("id_digest", sa.LargeBinary(), nullable=False),
-        sa.Column("profile", sa.LargeBinary(), nullable=False),
-        sa.Column("active", sa.Boolean(), nullable=False),
-        sa.Column("groups", sa.JSON(), nullable=False),
-        sa.Column("valid_from", sa.DateTime(), nullable=True),
-        sa.Column("valid_until", sa.DateTime(), nullable=True),
-        sa.Column("retain_until", sa.DateTime(), nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["gallery"], ["galleries.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("key"),
+        owned_by("galleries", "gallery"),
+        *(required(name, sa.LargeBinary) for name in ("id_digest", "profile")),
+        required("active", sa.Boolean),
+        required("groups", sa.JSON),
+        *(sa.Column(name, sa.DateTime) for name in ("valid_from", "valid_until")),
+        sa.Column("retain_until", sa.DateTime, index=True),
+        required("created_at", sa.DateTime),
         sa.UniqueConstraint("gallery", "id_digest", name="uq_people_id"),
-        sqlite_autoincrement=True,
+        sa.Index("ix_people_gallery", "gallery", "key"),
     )
-    op.create_index("ix_people_gallery", "people", ["gallery", "key"], unique=False)
-    op.create_index(op.f("ix_people_retain_until"), "people", ["retain_until"], unique=False)
-    op.create_table(
-        "strangers",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("gallery", KEY, nullable=False),
-        sa.Column("vector", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["gallery"], ["galleries.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("key"),
-        sqlite_autoincrement=True,
-    )
-    op.create_index(op.f("ix_strangers_gallery"), "strangers", ["gallery"], unique=False)
-    op.create_table(
+    create_numbered("strangers", owned_by("galleries", "gallery", index=True), required("vector", sa.LargeBinary))
+    create_numbered(
         "faces",
-        sa.Column("key", KEY, nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("gallery", KEY, nullable=False),
-        sa.Column("person", KEY, nullable=False),
-        sa.Column("source_digest", sa.LargeBinary(), nullable=False),
-        sa.Column("vector", sa.LargeBinary(), nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["person"], ["people.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("key"),
-        sa.UniqueConstraint("id"),
-        sqlite_autoincrement=True,
+        required("id", sa.Text, unique=True),
+        required("gallery", RowId),
+        owned_by("people", "person", index=True),
+        required("source_digest", sa.LargeBinary),
+        sa.Column("vector", sa.LargeBinary),
+        required("created_at", sa.DateTime),
+        sa.Index("ix_faces_gallery", "gallery", "key"),
     )
-    op.create_index("ix_faces_gallery", "faces", ["gallery", "key"], unique=False)
-    op.create_index(op.f("ix_faces_person"), "faces", ["person"], unique=False)
-    op.create_table(
-        "crops",
-        sa.Column("face", KEY, nullable=False),
-        sa.Column("jpeg", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["face"], ["faces.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("face"),
-    )
-    op.create_table(
-        "next_vectors",
-        sa.Column("face", KEY, nullable=False),
-        sa.Column("vector", sa.LargeBinary(), nullable=True),
-        sa.ForeignKeyConstraint(["face"], ["faces.key"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("face"),
-    )
+    op.create_table("crops", owned_by("faces", "face", primary_key=True), required("jpeg", sa.LargeBinary))
+    op.create_table("next_vectors", owned_by("faces", "face", primary_key=True), sa.Column("vector", sa.LargeBinary))

@@ -6,15 +6,17 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from alembic import op
 
+from kcnrc.store.columns import required
+
 revision = "2"
 down_revision = "1"
 
 
 def upgrade() -> None:
-    op.add_column("faces", sa.Column("unrecognisable", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("faces", required("unrecognisable", sa.Boolean, server_default=sa.false()))
     op.add_column("galleries", sa.Column("next_settings", sa.JSON(none_as_null=True)))
-    op.add_column("galleries", sa.Column("fell_back", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("galleries", sa.Column("screened", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("galleries", required("fell_back", sa.Boolean, server_default=sa.false()))
+    op.add_column("galleries", required("screened", sa.Integer, server_default="0"))
     _mark_fallbacks()
     _drop_deleted_galleries()
 
@@ -32,14 +34,14 @@ def _mark_fallbacks() -> None:
 def _drop_deleted_galleries() -> None:
     """A key's galleries existed when it was made, so one that is missing or newer now has been deleted since."""
     connection = op.get_bind()
-    galleries = sa.table("galleries", sa.column("id"), sa.column("created_at", sa.DateTime()))
+    galleries = sa.table("galleries", sa.column("id"), sa.column("created_at", sa.DateTime))
     created = {row.id: row.created_at for row in connection.execute(sa.select(galleries))} | {"default": datetime.min}
     keys = sa.table(
         "keys",
         sa.column("key"),
-        sa.column("galleries", sa.JSON()),
-        sa.column("created_at", sa.DateTime()),
-        sa.column("revoked_at", sa.DateTime()),
+        sa.column("galleries", sa.JSON),
+        sa.column("created_at", sa.DateTime),
+        sa.column("revoked_at", sa.DateTime),
     )
     for key in connection.execute(sa.select(keys).where(keys.c.galleries.is_not(None))).all():
         kept = [name for name in key.galleries if created.get(name, datetime.max) <= key.created_at]

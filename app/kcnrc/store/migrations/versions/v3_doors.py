@@ -6,28 +6,29 @@ import unicodedata
 import sqlalchemy as sa
 from alembic import op
 
+from kcnrc.store.columns import required
+from kcnrc.store.migrations import create_numbered
+
 revision = "3"
 down_revision = "2"
 
 
 def upgrade() -> None:
-    doors = op.create_table(
+    doors = create_numbered(
         "doors",
-        sa.Column("key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
-        sa.Column("id", sa.Text(), nullable=False, unique=True),
-        sa.Column("name", sa.Text()),
-        sa.Column("gallery", sa.Text(), nullable=False),
+        required("id", sa.Text, unique=True),
+        sa.Column("name", sa.Text),
+        required("gallery", sa.Text),
         sa.Column("allowed_groups", sa.JSON(none_as_null=True)),
-        sa.Column("rotation", sa.Integer(), nullable=False),
-        sa.Column("mode", sa.Text(), nullable=False),
-        sa.Column("last_heard_at", sa.DateTime()),
-        sa.Column("failures_drain_at", sa.Double(), nullable=False, server_default="0"),
-        sa.Column("paused_until", sa.Double(), nullable=False, server_default="0"),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sqlite_autoincrement=True,
+        required("rotation", sa.Integer),
+        required("mode", sa.Text),
+        sa.Column("last_heard_at", sa.DateTime),
+        required("failures_drain_at", sa.Double, server_default="0"),
+        required("paused_until", sa.Double, server_default="0"),
+        required("created_at", sa.DateTime),
     )
-    op.add_column("keys", sa.Column("door", sa.Text()))
-    op.add_column("events", sa.Column("door", sa.Text()))
+    op.add_column("keys", sa.Column("door", sa.Text))
+    op.add_column("events", sa.Column("door", sa.Text))
     _give_keys_doors(doors)
     op.execute(
         "UPDATE events SET door = (SELECT door FROM keys WHERE keys.id = events.key_id) "
@@ -43,7 +44,7 @@ def _give_keys_doors(doors: sa.Table) -> None:
         "keys",
         *map(sa.column, ("key", "name", "role", "home_gallery", "rotation", "revoked_at", "door")),
         *(sa.column(name, sa.JSON(none_as_null=True)) for name in ("galleries", "allowed_groups")),
-        sa.column("created_at", sa.DateTime()),
+        sa.column("created_at", sa.DateTime),
     )
     working = sa.select(keys).where(keys.c.role == "door", keys.c.revoked_at.is_(None)).order_by(keys.c.key)
     for key in connection.execute(working).all():

@@ -3,21 +3,21 @@
 import sqlalchemy as sa
 from alembic import op
 
+from kcnrc.store.columns import RowId, owned_by, required
+from kcnrc.store.migrations import create_numbered
+
 revision = "4"
 down_revision = "3"
-KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
-    op.add_column("faces", sa.Column("learned", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.create_table(
+    op.add_column("faces", required("learned", sa.Boolean, server_default=sa.false()))
+    create_numbered(
         "door_samples",
-        sa.Column("key", KEY, primary_key=True),
-        sa.Column("gallery", KEY, nullable=False),
-        sa.Column("door", KEY, sa.ForeignKey("doors.key", ondelete="CASCADE")),
-        sa.Column("person", KEY, sa.ForeignKey("people.key", ondelete="CASCADE"), nullable=False, index=True),
-        sa.Column("vector", sa.LargeBinary(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
+        required("gallery", RowId),
+        owned_by("doors", "door", nullable=True),
+        owned_by("people", "person", index=True),
+        required("vector", sa.LargeBinary),
+        required("created_at", sa.DateTime),
         sa.Index("ix_door_samples_door", "gallery", "door"),
-        sqlite_autoincrement=True,
     )

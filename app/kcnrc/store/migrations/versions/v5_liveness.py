@@ -3,18 +3,18 @@
 import sqlalchemy as sa
 from alembic import op
 
+from kcnrc.store.columns import owned_by, required
+from kcnrc.store.migrations import create_numbered
+
 revision = "5"
 down_revision = "4"
-KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
-    op.add_column("doors", sa.Column("liveness", sa.Text(), nullable=False, server_default="enforce"))
-    op.create_table(
+    op.add_column("doors", required("liveness", sa.Text, server_default="enforce"))
+    create_numbered(
         "liveness_scores",
-        sa.Column("key", KEY, primary_key=True),
-        sa.Column("door", KEY, sa.ForeignKey("doors.key", ondelete="CASCADE"), nullable=False, index=True),
-        sa.Column("person", KEY, sa.ForeignKey("people.key", ondelete="CASCADE"), nullable=False, index=True),
-        sa.Column("score", sa.LargeBinary(), nullable=False),
-        sqlite_autoincrement=True,
+        owned_by("doors", "door", index=True),
+        owned_by("people", "person", index=True),
+        required("score", sa.LargeBinary),
     )

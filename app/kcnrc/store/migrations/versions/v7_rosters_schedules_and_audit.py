@@ -7,21 +7,23 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from kcnrc.store.columns import RowId, owned_by, required
+from kcnrc.store.migrations import create_numbered
+
 revision = "7"
 down_revision = "6"
-KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
     for table, column in (
-        ("people", sa.Column("held", sa.JSON())),
-        ("people", sa.Column("source", sa.Text())),
-        ("people", sa.Column("listed", sa.Boolean(), nullable=False, server_default=sa.false())),
-        ("keys", sa.Column("last_used_at", sa.DateTime())),
-        ("doors", sa.Column("schedules", sa.JSON(), nullable=False, server_default="{}")),
-        ("doors", sa.Column("snapshot_days", sa.Integer(), nullable=False, server_default="0")),
-        ("doors", sa.Column("mode_after_lockdown", sa.Text())),
-        ("events", sa.Column("other_person", KEY)),
+        ("people", sa.Column("held", sa.JSON)),
+        ("people", sa.Column("source", sa.Text)),
+        ("people", required("listed", sa.Boolean, server_default=sa.false())),
+        ("keys", sa.Column("last_used_at", sa.DateTime)),
+        ("doors", required("schedules", sa.JSON, server_default="{}")),
+        ("doors", required("snapshot_days", sa.Integer, server_default="0")),
+        ("doors", sa.Column("mode_after_lockdown", sa.Text)),
+        ("events", sa.Column("other_person", RowId)),
     ):
         op.add_column(table, column)
     has_other = sa.text("other_person IS NOT NULL")
@@ -29,56 +31,48 @@ def upgrade() -> None:
     op.create_index(
         "ix_events_other_person", "events", ["other_person"], sqlite_where=has_other, postgresql_where=has_other
     )
-    _numbered(
+    create_numbered(
         "erased_ids",
-        _reference("gallery", "galleries", nullable=False),
-        sa.Column("id_digest", sa.LargeBinary(), nullable=False),
-        sa.Column("by_admin", sa.Boolean(), nullable=False),
+        owned_by("galleries", "gallery"),
+        required("id_digest", sa.LargeBinary),
+        required("by_admin", sa.Boolean),
         sa.UniqueConstraint("gallery", "id_digest", name="uq_erased_ids_id"),
     )
     op.create_table(
         "refused_photos",
-        _reference("gallery", "galleries", primary_key=True),
-        sa.Column("digest", sa.LargeBinary(), primary_key=True),
-        sa.Column("reason", sa.Text(), nullable=False),
-        sa.Column("revision", sa.BigInteger(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False, index=True),
+        owned_by("galleries", "gallery", primary_key=True),
+        sa.Column("digest", sa.LargeBinary, primary_key=True),
+        required("reason", sa.Text),
+        required("revision", sa.BigInteger),
+        required("created_at", sa.DateTime, index=True),
     )
-    _numbered(
+    create_numbered(
         "schedules",
-        sa.Column("id", sa.Text(), nullable=False, unique=True),
-        sa.Column("name", sa.Text()),
-        sa.Column("timezone", sa.Text(), nullable=False),
-        sa.Column("weekly", sa.JSON(), nullable=False),
-        sa.Column("holidays", sa.JSON(), nullable=False),
+        required("id", sa.Text, unique=True),
+        sa.Column("name", sa.Text),
+        required("timezone", sa.Text),
+        required("weekly", sa.JSON),
+        required("holidays", sa.JSON),
     )
-    _numbered(
+    create_numbered(
         "private_changes",
-        sa.Column("event", sa.Text(), sa.ForeignKey("events.id", ondelete="CASCADE"), nullable=False, unique=True),
-        _reference("person", "people", nullable=False, index=True),
-        sa.Column("changes", sa.LargeBinary(), nullable=False),
+        sa.Column("event", sa.Text, sa.ForeignKey("events.id", ondelete="CASCADE"), nullable=False, unique=True),
+        owned_by("people", "person", index=True),
+        required("changes", sa.LargeBinary),
     )
-    _numbered(
+    create_numbered(
         "snapshots",
-        sa.Column("event", sa.Text(), nullable=False, unique=True),
-        _reference("gallery", "galleries", nullable=False, index=True),
-        _reference("door", "doors", nullable=False),
-        _reference("person", "people", index=True),
-        _reference("other_person", "people", index=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("vector", sa.LargeBinary(), nullable=False),
-        sa.Column("jpeg", sa.LargeBinary(), nullable=False),
+        required("event", sa.Text, unique=True),
+        owned_by("galleries", "gallery", index=True),
+        owned_by("doors", "door"),
+        owned_by("people", "person", nullable=True, index=True),
+        owned_by("people", "other_person", nullable=True, index=True),
+        required("created_at", sa.DateTime),
+        required("vector", sa.LargeBinary),
+        required("jpeg", sa.LargeBinary),
         sa.Index("ix_snapshots_door", "door", "created_at"),
     )
     _hold_earlier_decisions()
-
-
-def _numbered(name: str, *columns: Any) -> None:
-    op.create_table(name, sa.Column("key", KEY, primary_key=True), *columns, sqlite_autoincrement=True)
-
-
-def _reference(name: str, table: str, **options: Any) -> sa.Column[int]:
-    return sa.Column(name, KEY, sa.ForeignKey(f"{table}.key", ondelete="CASCADE"), **options)
 
 
 def _hold_earlier_decisions() -> None:

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from kcnrc.store.columns import required
+
 revision = "8"
 down_revision = "7"
 
@@ -10,10 +12,10 @@ down_revision = "7"
 def upgrade() -> None:
     op.create_table(
         "leases",
-        sa.Column("name", sa.Text(), primary_key=True),
-        sa.Column("holder", sa.Text(), nullable=False),
-        sa.Column("taken_at", sa.Double(), nullable=False),
-        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("name", sa.Text, primary_key=True),
+        required("holder", sa.Text),
+        required("taken_at", sa.Double),
+        required("seconds", sa.Double),
     )
     op.drop_column("galleries", "leased_until")
     op.drop_column("doors", "camera_owner")
