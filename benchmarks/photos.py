@@ -73,7 +73,7 @@ def eight_clients(server: Server, key: str, photos: list[Path]) -> float:
     mine, theirs, tail = np.mean(turns, axis=0)
     print(f"8 clients: {mine:.0f}/s; two processes of the recipe {theirs:.0f}/s ({mine / theirs:.2f}x);", end=" ")
     print(f"99th percentile {tail:.1f}x the median")
-    pids = server.process.pid, *server.children("gallery.workers")
+    pids = server.process.pid, *server.workers()
     print("Memory on two cores, then each worker's, MB:", *(round(memory_mb(pid)) for pid in pids), flush=True)
     return mine
 

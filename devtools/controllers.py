@@ -100,10 +100,10 @@ class Controller:
         answer: Callable[[Request], Reply] = lambda _: (200, "ok"),
         *,
         auth: str | None = None,  # `basic`, `bearer`, or Digest's algorithm: `MD5` or `SHA-256`.
-        challenge_after_s: float = 0,
+        before_challenge: Callable[[], object] = lambda: None,
         certificate: Path | None = None,
     ) -> None:
-        self.answer, self._auth, self._challenge_after_s = answer, auth, challenge_after_s
+        self.answer, self._auth, self._before_challenge = answer, auth, before_challenge
         self.requests: list[Request] = []
         self.calls: list[Request] = []
         self._nonce = secrets.token_hex(8)
@@ -128,7 +128,7 @@ class Controller:
             self.calls.append(request)
             status, text = self.answer(request)
         else:
-            time.sleep(self._challenge_after_s)
+            self._before_challenge()
             status, text = 401, ""
         digest = f'Digest realm="door", qop="auth", nonce="{self._nonce}", algorithm={self._auth}'
         with suppress(OSError):

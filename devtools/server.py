@@ -118,9 +118,12 @@ class Server:
         self.stop(kill=kill)
         self.start()
 
-    def children(self, module: str = "kcnrc") -> set[int]:
-        found = subprocess.run(["pgrep", "-P", str(self.process.pid), "-f", module], capture_output=True)
+    def children(self, command: str = "kcnrc") -> set[int]:
+        found = subprocess.run(["pgrep", "-P", str(self.process.pid), "-f", command], capture_output=True)
         return set(map(int, found.stdout.split()))
+
+    def workers(self) -> set[int]:
+        return self.children("multiprocessing.spawn")
 
     def _listening(self) -> bool:
         if self.process.poll() is not None:

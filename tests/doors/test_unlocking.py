@@ -216,7 +216,7 @@ def test_a_damaged_lock_fails_but_the_attempt_is_answered(server, vectors, new_d
 
 
 def test_a_late_digest_challenge_is_not_answered(vectors, new_door, controller):
-    lock = controller(auth="MD5", challenge_after_s=2.1)
+    lock = controller(auth="MD5", before_challenge=lambda: time.sleep(2.1))
     door = new_door({"url": lock.url})
     door.identify(face(1, 1))
     assert "Not sent" in answers(vectors, door, 1)[0]["detail"]["error"]

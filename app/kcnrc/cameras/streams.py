@@ -1,6 +1,7 @@
 """Starts a decoder's process, and asks it for frames."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -40,14 +41,16 @@ class Report(BaseModel):
 
 class _Decoder:
     def __init__(self, source: dict[str, Any], content: bytes = b"") -> None:
-        """The address goes through the socket, as any user can read a process's arguments."""
+        """The address goes through the socket, as any user can read arguments. FFmpeg gets no PGPASSWORD."""
         if find_spec("av") is None:
             raise VideoError("Video needs PyAV, which needs macOS 14; use the container.")
         self._socket, theirs = socket.socketpair()
         with theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
+            end = theirs.fileno()
+            environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
             self._process = subprocess.Popen(  # In a group of its own, as Ctrl-C is for the service.
-                _COMMAND, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=subprocess.DEVNULL, process_group=0
+                _COMMAND, stdin=end, stdout=end, stderr=subprocess.DEVNULL, env=environment, process_group=0
             )
         self._socket.settimeout(_STARTING_S)
         self._replies = self._socket.makefile("rb")

@@ -13,7 +13,6 @@ from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.gallery.live import SMALL_GALLERY_FACES
 from kcnrc.matching.matcher import Recipe
 from kcnrc.plumbing.arrays import Floats
-from kcnrc.plumbing.cpu import activity
 from kcnrc.store import door_samples, faces, galleries
 from kcnrc.store.door_samples import Place, SampleRow
 from kcnrc.store.doors import DoorRow
@@ -79,8 +78,7 @@ class DoorMemory:
             if (place.gallery, known.epoch) == (gallery.row_id, gallery.epoch):
                 known.forget_strangers_before(gallery)
                 if known.fit != (fit := _fit_of(gallery, state)):
-                    with activity.working():
-                        self._measure(place, known, fit, state)
+                    self._measure(place, known, fit, state)
 
     def forget_all_but(self, rows: list[GalleryRow]) -> None:
         epochs = {row.row_id: row.epoch for row in rows}

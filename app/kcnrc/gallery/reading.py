@@ -37,7 +37,7 @@ class PictureReader:
                 job = partial(_read_in_worker, self._folders, pipeline.version, read, picture, needs)
                 if reading := self._workers.quick_job(job, (_loaded, self._folders, pipeline.version, needs.liveness)):
                     return _with_face(reading, embedder=pipeline.embedder)
-            return read(picture, replace(pipeline, keeps_surroundings=needs.liveness))
+        return read(picture, replace(pipeline, keeps_surroundings=needs.liveness))
 
 
 def _read_in_worker(folders: tuple[Path, ...], version: str, read: Read, picture: Picture, needs: Needs) -> Reading:

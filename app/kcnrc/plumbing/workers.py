@@ -55,6 +55,7 @@ class Workers:
         """`set_up` runs first in each process. It and all jobs must be ones that can be pickled."""
         self._set_up, self._all = set_up, {_Worker(set_up) for _ in range(count)}
         self._on_quick_jobs: set[_Worker] = set()
+        self._preparing = threading.Lock()
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()  # Last in first out, so that few are ever started.
         for worker in self._all:
             self._idle.put(worker)
@@ -69,17 +70,18 @@ class Workers:
         """For what a door may wait on. It waits only behind other quick jobs, and never for a worker to get ready."""
         if (worker := self._take(_QUICK_WAIT_S if self._on_quick_jobs else 0)) is None:
             return None
-        if preparation not in worker.prepared:
-            worker.prepared.add(preparation)
-            arguments = worker, partial(_prepare, *preparation), _PREPARING_S, _PAUSE_AFTER_FAILED_START_S
-            threading.Thread(target=self._run, args=arguments, name="worker-start", daemon=True).start()
-            return None
-        self._on_quick_jobs.add(worker)
-        return self._run(worker, job, _QUICK_JOB_S)
+        if preparation in worker.prepared:
+            self._on_quick_jobs.add(worker)
+            return self._run(worker, job, _QUICK_JOB_S)
+        if self._preparing.acquire(blocking=False):  # One at a time, so that a passing overlap starts only one.
+            threading.Thread(target=self._prepare, args=(worker, preparation), name="worker-start", daemon=True).start()
+        else:
+            self._idle.put(worker)
+        return None
 
     def close(self) -> None:
         workers, self._all = self._all, set()
-        for worker in workers:
+        for worker in list(workers):
             worker.kill()
 
     def _take(self, wait_s: float) -> _Worker | None:
@@ -88,25 +90,31 @@ class Workers:
         except queue.Empty:
             return None
 
-    def _run(self, worker: _Worker, job: Callable[[], T], seconds: float, pause_if_lost_s: float = 0) -> T | None:
+    def _prepare(self, worker: _Worker, preparation: Preparation) -> None:
+        worker.prepared.add(preparation)
+        self._run(worker, partial(_prepared, *preparation), _PREPARING_S)
+        if worker not in self._all:
+            time.sleep(_PAUSE_AFTER_FAILED_START_S)
+        self._preparing.release()
+
+    def _run(self, worker: _Worker, job: Callable[[], T], seconds: float) -> T | None:
+        next_idle = worker
         try:
             return worker.executor.submit(job).result(seconds)
         except (BrokenExecutor, OSError) as error:  # A timeout is an OSError.
             worker.kill()
-            self._on_quick_jobs.discard(worker)
             if worker in self._all:
                 log.warning("A worker process is replaced, as it has ended or hangs (%s).", type(error).__name__)
-                time.sleep(pause_if_lost_s)
+                self._all.add(next_idle := _Worker(self._set_up))
                 self._all.discard(worker)
-                self._all.add(worker := _Worker(self._set_up))
         except KcnrcError:
             pass  # The service meets it too, and reports it.
         except Exception:
             log.exception("A job failed in a worker process, and is done in the service's own.")
         finally:
             self._on_quick_jobs.discard(worker)
-            if worker in self._all:
-                self._idle.put(worker)
+            if next_idle in self._all:
+                self._idle.put(next_idle)
         return None
 
 
@@ -132,7 +140,7 @@ def _end_with_the_service() -> None:
         os._exit(0)
 
 
-def _prepare(function: Any, *arguments: Hashable) -> None:
+def _prepared(function: Any, *arguments: Hashable) -> None:
     function(*arguments)
     gc.freeze()
     memory.release()
