@@ -63,17 +63,17 @@ def test_changes_are_told_in_words_and_views_of_snapshots_stay_out_of_the_way(us
     checked(api.patch("/v1/people/e1", json={"active": False, "valid_until": "2099-01-01T11:00:00Z"}))
     expect(user.rows("Events").first).to_contain_text("SuspendedValid until changed from none to 1 Jan 2099, 12:00")
     assert reader.who(orl[0][0]) == "denied"
-    expect(user.rows("Events").first.get_by_alt_text("GalleryState")).to_be_visible()
+    expect(user.rows("Events").first.get_by_alt_text("Snapshot")).to_be_visible()
     user.looks_over("events")
 
     user.press("Enlarge snapshot")
-    expect(user.page.get_by_role("dialog").get_by_alt_text("GalleryState")).to_be_visible()
+    expect(user.page.get_by_role("dialog").get_by_alt_text("Snapshot")).to_be_visible()
     user.press("Close")
     kinds = [row["type"] for row in exported(user)[1]]
     assert "snapshot.read" not in kinds
     expect(user.rows("Events")).to_have_count(len(kinds))
     user.field("Include views of faces and snapshots").check()
-    expect(user.rows("Events").first).to_contain_text("GalleryState viewed")
+    expect(user.rows("Events").first).to_contain_text("Snapshot viewed")
     assert [row["type"] for row in exported(user)[1]] == [*kinds, "snapshot.read"]
 
 

@@ -19,14 +19,15 @@ T = TypeVar("T")
 class Store:
     database: Database
     cipher: Cipher
-    workers: Workers
+    workers: Workers | None = None
 
     def read_in_worker(self, work: Callable[["Store"], T], seconds: float = 10) -> T:
         """For long work that only reads. It runs here if no worker has done it in that time."""
-        done = self.workers.long_job(partial(_on_own_connection, self.database.url, self.cipher, work), seconds)
+        job = partial(_on_own_connection, self.database.url, self.cipher, work)
+        done = self.workers.long_job(job, seconds) if self.workers else None
         return work(self) if done is None else done
 
 
 def _on_own_connection(url: URL, cipher: Cipher, work: Callable[[Store], T]) -> T:
     with closing(Database(url)) as database:
-        return work(Store(database, cipher, Workers(0, lambda: None)))
+        return work(Store(database, cipher))
