@@ -6,7 +6,6 @@ Whatever no worker takes or finishes is done in the service's own process, so a 
 import gc
 import logging
 import os
-import queue
 import signal
 import threading
 import time
@@ -25,6 +24,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 Preparation = tuple[Hashable, ...]  # A function and its arguments, such as one that loads networks.
 _QUICK_JOB_S, _QUICK_WAIT_S = 3, 0.2
+_PLACES = 2  # For quick jobs at each worker, so that its next one is waiting when it finishes.
 _PREPARING_S, _PAUSE_AFTER_FAILED_START_S = 60, 10
 
 
@@ -35,6 +35,8 @@ class _Worker(SpawnContext):
         self._set_up = set_up
         self.process: SpawnProcess | None = None
         self.prepared: set[Preparation] = set()
+        self.quick_jobs = 0
+        self.is_held = False  # By a long job or a preparation, behind which no quick job may wait.
 
     def Process(self, **options: Any) -> SpawnProcess:  # type: ignore[override]
         """The executor gets its process here, as it has no way of its own to kill a frozen one."""
@@ -53,68 +55,85 @@ class _Worker(SpawnContext):
 class Workers:
     def __init__(self, count: int, set_up: Callable[[], None]) -> None:
         """`set_up` runs first in each process. It and all jobs must be ones that can be pickled."""
-        self._set_up, self._all = set_up, {_Worker(set_up) for _ in range(count)}
-        self._on_quick_jobs: set[_Worker] = set()
+        self._set_up, self._all = set_up, [_Worker(set_up) for _ in range(count)]
+        self._turn = threading.Condition()
         self._preparing = threading.Lock()
-        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()  # Last in first out, so that few are ever started.
-        for worker in self._all:
-            self._idle.put(worker)
 
     def long_job(self, job: Callable[[], T], seconds: float) -> T | None:
         """None if no worker became free, or then finished, within that time."""
         with activity.working():
-            worker = self._take(seconds if self._all else 0)
-            return self._run(worker, job, seconds) if worker else None
+            with self._turn:
+                if not (free := self._turn.wait_for(self._free, seconds if self._all else 0)):
+                    return None
+                free[0].is_held = True
+            return self._run_held(free[0], job, seconds)
 
     def quick_job(self, job: Callable[[], T], preparation: Preparation) -> T | None:
         """For what a door may wait on. It waits only behind other quick jobs, and never for a worker to get ready."""
-        if (worker := self._take(_QUICK_WAIT_S if self._on_quick_jobs else 0)) is None:
-            return None
-        if preparation in worker.prepared:
-            self._on_quick_jobs.add(worker)
-            return self._run(worker, job, _QUICK_JOB_S)
-        if self._preparing.acquire(blocking=False):  # One at a time, so that a passing overlap starts only one.
-            threading.Thread(target=self._prepare, args=(worker, preparation), name="worker-start", daemon=True).start()
-        else:
-            self._idle.put(worker)
-        return None
+
+        def ready() -> list[_Worker]:
+            return [one for one in self._free() if preparation in one.prepared]
+
+        with self._turn:
+            if all(one.quick_jobs for one in ready()):
+                self._prepare_another(preparation)
+            patience = _QUICK_WAIT_S if ready() and len(ready()) == len(self._all) else 0
+            if not (
+                roomy := self._turn.wait_for(lambda: [one for one in ready() if one.quick_jobs < _PLACES], patience)
+            ):
+                return None
+            roomy[0].quick_jobs += 1
+        try:
+            return self._run(roomy[0], job, _QUICK_JOB_S)
+        finally:
+            with self._turn:
+                roomy[0].quick_jobs -= 1
+                self._turn.notify()
 
     def close(self) -> None:
-        workers, self._all = self._all, set()
-        for worker in list(workers):
+        with self._turn:
+            workers, self._all = self._all, []
+        for worker in workers:
             worker.kill()
 
-    def _take(self, wait_s: float) -> _Worker | None:
-        try:
-            return self._idle.get(timeout=wait_s)
-        except queue.Empty:
-            return None
+    def _free(self) -> list[_Worker]:
+        """The least busy first, and otherwise always in one order, so that few are ever started."""
+        return sorted((one for one in self._all if not one.is_held), key=lambda one: one.quick_jobs)
 
-    def _prepare(self, worker: _Worker, preparation: Preparation) -> None:
-        worker.prepared.add(preparation)
-        self._run(worker, partial(_prepared, *preparation), _PREPARING_S)
-        if worker not in self._all:
-            time.sleep(_PAUSE_AFTER_FAILED_START_S)
-        self._preparing.release()
+    def _prepare_another(self, preparation: Preparation) -> None:
+        def prepare(worker: _Worker) -> None:
+            self._run_held(worker, partial(_prepared, *preparation), _PREPARING_S)
+            if worker not in self._all:
+                time.sleep(_PAUSE_AFTER_FAILED_START_S)
+            self._preparing.release()
+
+        worker = next((one for one in self._free() if preparation not in one.prepared), None)
+        if worker and self._preparing.acquire(blocking=False):  # One at a time, so that a passing overlap starts one.
+            worker.is_held = True
+            worker.prepared.add(preparation)
+            threading.Thread(target=prepare, args=(worker,), name="worker-start", daemon=True).start()
+
+    def _run_held(self, worker: _Worker, job: Callable[[], T], seconds: float) -> T | None:
+        try:
+            return self._run(worker, job, seconds)
+        finally:
+            with self._turn:
+                worker.is_held = False
+                self._turn.notify_all()
 
     def _run(self, worker: _Worker, job: Callable[[], T], seconds: float) -> T | None:
-        next_idle = worker
         try:
             return worker.executor.submit(job).result(seconds)
         except (BrokenExecutor, OSError) as error:  # A timeout is an OSError.
             worker.kill()
-            if worker in self._all:
-                log.warning("A worker process is replaced, as it has ended or hangs (%s).", type(error).__name__)
-                self._all.add(next_idle := _Worker(self._set_up))
-                self._all.discard(worker)
+            with self._turn:
+                if worker in self._all:
+                    log.warning("A worker process is replaced, as it has ended or hangs (%s).", type(error).__name__)
+                    self._all = [*(one for one in self._all if one is not worker), _Worker(self._set_up)]
         except KcnrcError:
             pass  # The service meets it too, and reports it.
         except Exception:
             log.exception("A job failed in a worker process, and is done in the service's own.")
-        finally:
-            self._on_quick_jobs.discard(worker)
-            if next_idle in self._all:
-                self._idle.put(next_idle)
         return None
 
 
