@@ -117,7 +117,7 @@ def at_size(folder: Path, count: int) -> float:
             f"{count:,} faces: identify {identify.median:.2f} ms; start {start:.1f} s; refit and reload {reload:.2f} s"
         )
         peaks = (round(memory_mb(pid, "VmHWM")) for pid in (server.process.pid, *server.workers()))
-        print(f"  memory {memory:.0f} MB; at its peak, and the fitting process's:", *peaks)
+        print(f"  memory {memory:.0f} MB; at its peak, and the worker's:", *peaks)
         if count <= 100_000:
             newcomer = by_vector("/v1/enroll", probes[:1], **NEWCOMER)
             print(f"  {tails(server, requests[:500], newcomer)}")

@@ -143,7 +143,7 @@ def test_a_frozen_worker_holds_up_only_its_own_job_however_large():
         frozen = workers.long_job(os.getpid, 60)
         os.kill(frozen, signal.SIGSTOP)
         stuck = pool.submit(workers.long_job, partial(len, bytes(2**24)), 2)
-        wait_until(lambda: workers._idle.qsize() == 1)
+        wait_until(lambda: len(workers._free()) == 1)
         assert workers.long_job(os.getpid, 60) not in (frozen, os.getpid(), None)
         assert stuck.result() is None
         wait_until(lambda: not is_running(frozen))
@@ -156,7 +156,7 @@ def test_a_quick_job_waits_for_no_start_and_no_long_job():
         worker = wait_until(lambda: workers.quick_job(**quick))
         os.kill(worker, signal.SIGSTOP)
         long = pool.submit(workers.long_job, os.getpid, 60)
-        wait_until(workers._idle.empty)
+        wait_until(lambda: not workers._free())
         assert workers.quick_job(**quick) is None
         os.kill(worker, signal.SIGCONT)
         assert long.result() == worker
