@@ -133,8 +133,43 @@ def test_discovery_follows_the_doors_and_home_assistants_restart(vectors, door, 
         checked(vectors.delete(door.path))
         wait_until(lambda: listener.last(door.config) == listener.last(f"{door.topic}/availability") == b"")
         left_over = "homeassistant/event/kcnrc/deleted-meanwhile/config"
-        listener.client.publish(left_over, "{}", retain=True)
+        ours = listener.on(door.config)[0].replace(door.id.encode(), b"deleted-meanwhile")
+        listener.client.publish(left_over, ours, retain=True)
         wait_until(lambda: listener.last(left_over) == b"")
+
+
+def test_two_installations_touch_only_their_own_doors(vectors, door, broker, tmp_path, connect):
+    def config_of(name):
+        (message, *_) = wait_until(lambda: [one for one in listener.messages if f'"{name}"'.encode() in one.payload])
+        return message.topic, json.loads(message.payload)
+
+    unmarked = "homeassistant/event/kcnrc/of-an-older-release/config"
+    with Listener(broker) as listener, Server(tmp_path, mqtt_url=broker.url, mqtt_ca_file=broker.certificate) as other:
+        listener.client.publish(unmarked, "{}", retain=True)
+        ours = json.loads(wait_until(lambda: listener.last(door.config)))
+        checked(other.api.patch("/v1/galleries/default", json={"features": "vectors", "threshold": 0.4}))
+        checked(other.api.post("/v1/doors", json={"id": "own", "name": "Their own"}))
+        checked(other.api.post("/v1/doors", json={"id": door.id, "name": "Their namesake", "unlock": {"type": "mqtt"}}))
+        key = checked(other.api.post("/v1/keys", json={"name": "a", "role": "door", "door": door.id}))["key"]
+        (own_topic, _), (topic, theirs) = config_of("Their own"), config_of("Their namesake")
+        assert own_topic == "homeassistant/event/kcnrc/own/config"
+        assert all(theirs[name] != ours[name] for name in ("unique_id", "state_topic", "availability"))
+        assert "another installation" in checked(other.api.post(f"{door.path}/unlock"))["error"]
+        connect(other, key).identify(face(2))
+        wait_until(lambda: listener.on(theirs["state_topic"]))
+        checked(other.api.delete(f"/v1/doors/{door.id}"))
+        wait_until(lambda: listener.last(topic) == listener.last(theirs["availability"][1]["topic"]) == b"")
+        other.stop(kill=True)
+        wait_until(lambda: listener.last(theirs["availability"][0]["topic"]) == b"offline")
+        checked(vectors.patch(door.path, json={"name": "Renamed"}))
+        config_of("Renamed")
+        assert [len(listener.on(one)) for one in (door.config, own_topic, unmarked, ours["state_topic"])] == [
+            2,
+            1,
+            1,
+            0,
+        ]
+        assert [listener.on(one["topic"]) for one in ours["availability"]] == [[b"online"]] * 2
 
 
 def test_a_door_whose_camera_is_down_is_unavailable(server, vectors, door, broker):

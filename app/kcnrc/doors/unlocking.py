@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -40,6 +40,10 @@ log = logging.getLogger(__name__)
 _MOST_CALLS_PER_DOOR = 16
 _NAME_LOOKUP_THREADS = 32
 _TEST = "test"
+_TOPIC_TAKEN = (
+    "Not sent: another installation on the broker has a door with this id, which the default topic would open. "
+    "Give this lock a `topic`."
+)
 
 
 class Unlocker:
@@ -48,10 +52,9 @@ class Unlocker:
     def __init__(self, store: Store, event_log: EventLog, metrics: Metrics, settings: Settings) -> None:
         self._store, self._event_log, self._metrics = store, event_log, metrics
         self._http = HttpControllers()
-        self._broker = Broker(settings.mqtt_url.get_secret_value(), settings) if settings.mqtt_url else None
-        self.home_assistant = (
-            HomeAssistant(self._broker, store.database, settings.mqtt_discovery_prefix) if self._broker else None
-        )
+        url = settings.mqtt_url.get_secret_value() if settings.mqtt_url else None
+        self._broker = Broker(url, settings) if url else None
+        self.home_assistant = HomeAssistant(url, settings, store) if url else None
         self._recording = ThreadPoolExecutor(1, "lock-answers")
         self._calls: Counter[int] = Counter()  # Under way, by door.
         self._newest_recorded: dict[int, datetime] = {}  # By door.
@@ -63,7 +66,10 @@ class Unlocker:
         loop.set_default_executor(ThreadPoolExecutor(_NAME_LOOKUP_THREADS, "lock-lookups"))
         thread = threading.Thread(target=loop.run_forever, name="locks", daemon=True)
         thread.start()
-        with self._recording, self._broker.running() if self._broker else nullcontext():
+        with self._recording, ExitStack() as connections:
+            if self._broker and self.home_assistant:
+                connections.enter_context(self._broker.running())
+                connections.enter_context(self.home_assistant.broker.running())
             try:
                 yield
             finally:
@@ -150,6 +156,8 @@ class Unlocker:
             return await self._http.unlock(lock, values, deadline)
         if self._broker is None:
             raise NotUnlocked("Not sent: KCNRC_MQTT_URL is not set.")
+        if not lock.topic and self.home_assistant and self.home_assistant.is_anothers(door.id):
+            raise NotUnlocked(_TOPIC_TAKEN)
         topic = filled(lock.topic or f"{self._broker.prefix}/doors/{{door}}/unlock", values, str)
         await self._broker.send(topic, body_of(lock, values), deadline)
         return None

@@ -49,6 +49,11 @@ class Cipher:
             raise Unavailable("wrong_secret", detail) from None
         return cls(ring[:_KEY_BYTES], ring[_KEY_BYTES:], row.salt)
 
+    @property
+    def installation(self) -> str:
+        """Names the installation: it is the same on every replica, and after any restore or change of secret."""
+        return self.digest(b"").hex()[:12]
+
     def with_new_data_key(self) -> Self:
         return type(self)(self._digest_key, os.urandom(_KEY_BYTES))
 

@@ -41,12 +41,12 @@ _STALLED = "the MQTT broker did not respond"
 class Broker:
     """Publishes at QoS 0 in a clean session: paho and brokers keep anything stronger, and send it again later."""
 
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: Settings, status_topic: str = "") -> None:
         try:
             address = urlsplit(device_address(url, ("mqtt", "mqtts")))
         except ValueError as error:
             raise InvalidInput("bad_setting", f"KCNRC_MQTT_URL: {error}.") from None
-        self.prefix, self.status_topic = settings.mqtt_prefix, f"{settings.mqtt_prefix}/status"
+        self.prefix, self.status_topic = settings.mqtt_prefix, status_topic or f"{settings.mqtt_prefix}/status"
         self.on_connected: Callable[[], None] = lambda: None
         self.on_message: Callable[[MQTTMessage], None] = lambda _: None
         self._awaited: dict[asyncio.Future[None], Hashable] = {}
