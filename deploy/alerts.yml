@@ -1,4 +1,4 @@
-# Prometheus alert rules. Scrape each replica in a job named `kcnrc`.
+# Prometheus alert rules. Scrape each replica in a job named `kcnrc`, with an auditor's key.
 # `critical` means that a door may not be opening.
 groups:
   - name: kcnrc
@@ -16,6 +16,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Prometheus has no target in the job kcnrc, so an outage would go unnoticed.
+
+      - alert: KcnrcDoorsNotScraped
+        expr: up{job="kcnrc"} == 1 unless on (job, instance) kcnrc_door_last_heard_timestamp_seconds
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} reports no door, so no door can raise an alert. Scrape with an auditor's key."
 
       - alert: KcnrcRequestsFailing
         expr: sum by (instance) (increase(kcnrc_request_seconds_count{status=~"5.."}[5m])) > 0

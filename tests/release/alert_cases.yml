@@ -18,6 +18,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'up{job="kcnrc", instance="keyless"}', values: 1x20}
+      - {series: 'up{job="kcnrc", instance="b"}', values: 1x20}
+      - {series: 'kcnrc_door_last_heard_timestamp_seconds{job="kcnrc", instance="b", door="front"}', values: 0x20}
+    alert_rule_test:
+      - alertname: KcnrcDoorsNotScraped
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: kcnrc, instance: keyless}
+            exp_annotations:
+              summary: keyless reports no door, so no door can raise an alert. Scrape with an auditor's key.
+
+  - interval: 1m
+    input_series:
       - {series: 'up{job="other", instance="a"}', values: 1x10}
     alert_rule_test:
       - alertname: KcnrcNotScraped

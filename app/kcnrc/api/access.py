@@ -25,6 +25,11 @@ class _Named(BaseModel):
     door: Slug | None = Field(description="For an admin: judge as at this door, but only as a trial.")
 
 
+def sent_key(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return (token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")).strip()
+
+
 @dataclass(frozen=True)
 class NeedsKey:
     role: str | None  # None for any.
@@ -46,9 +51,7 @@ class NeedsKey:
         ]
 
     async def check(self, request: Request) -> None:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        secret = (token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")).strip()
-        if not secret:
+        if not (secret := sent_key(request)):
             raise Unauthenticated("missing_key", "Send a key as `Authorization: Bearer KEY` or `X-API-Key: KEY`.")
         digest, service = keys.digest_of(secret.encode("latin-1").decode(errors="replace")), request.app.state.service
         request.scope["caller"] = await with_database_timeout(lambda: self._caller(request, digest, service))

@@ -1,16 +1,30 @@
-"""Prometheus metrics. They name doors, but no person, key or gallery."""
+"""Prometheus metrics. They name no person, key or gallery, and only the doors that their reader may see."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
 _BUCKETS_S = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
+@dataclass(frozen=True)
+class _OnlyDoors:
+    registry: CollectorRegistry
+    doors: Container[str]
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in self.registry.collect():
+            metric.samples = [
+                one for one in metric.samples if "door" not in one.labels or one.labels["door"] in self.doors
+            ]
+            yield metric
+
+
 class Metrics:
     def __init__(self) -> None:
-        registry = self.registry = CollectorRegistry()
+        registry = self._registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.requests = Histogram(
             "kcnrc_request_seconds", "Requests.", ["method", "route", "status"], buckets=_BUCKETS_S, registry=registry
@@ -27,6 +41,9 @@ class Metrics:
         self.faces = Gauge("kcnrc_faces", "Faces in all galleries.", registry=registry)
         self.erasures_pending = Gauge("kcnrc_erasures_pending", "Galleries with an erasure pending.", registry=registry)
         self.webhooks_waiting = Gauge("kcnrc_webhooks_waiting", "Deliveries in the outbox.", registry=registry)
+
+    def as_text(self, doors: Container[str]) -> bytes:
+        return generate_latest(_OnlyDoors(self._registry, doors))
 
     def show_doors(self, last_heard: Mapping[str, float], up: Mapping[str, float], rates: Mapping[str, float]) -> None:
         """Each by door. What is known of other doors and cameras is dropped."""
