@@ -148,11 +148,12 @@ def audit(folder: Path, count: int) -> None:
 
 
 def doors(folder: Path, count: int) -> None:
-    vectors = fill(folder, staff(3000))
+    vectors, teams = fill(folder, staff(3000)), [f"team{number}" for number in range(40)]
     with Server(folder) as server, Client(server.url, ADMIN_KEY) as client:
         client.create_schedule("always", timezone="Europe/Berlin", weekly=dict.fromkeys(WEEKDAYS, ("00:00-24:00",)))
         for number in range(count):
-            client.create_door(f"door{number}", schedules={f"team{n}": "always" for n in range(40)} if number else {})
+            hours = {"allowed_groups": teams, "schedules": dict.fromkeys(teams, "always")} if number else {}
+            client.create_door(f"door{number}", **hours)
         client.reload_model()
         attempts = []
         for door in ("door0", "door1"):

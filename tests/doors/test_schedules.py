@@ -3,12 +3,13 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from devtools.server import ADMIN_KEY, Server, checked
 from kcnrc import Client
 from kcnrc.doors.rules import Rules, authorise, is_open
+from kcnrc.people.fields import narrowed
 from kcnrc.schemas.schedules import WEEKDAYS, Schedule
 from kcnrc.store.people import PersonRow
 from tests.helpers import assert_problem, face
@@ -66,9 +67,10 @@ def test_two_shifts_that_share_the_day_leave_no_gap_and_no_overlap(moment, zone,
 @pytest.mark.parametrize(
     ("allowed", "groups", "reason"),
     [
-        (None, [], None),
-        (None, ["cleaners"], "outside_schedule"),
-        (None, ["cleaners", "staff"], None),
+        (None, [], "not_in_group"),
+        (["cleaners", "staff"], [], "not_in_group"),
+        (["cleaners", "staff"], ["Cleaners", "parking"], "not_in_group"),
+        (["cleaners", "staff"], ["cleaners", "staff"], None),
         (["cleaners"], ["cleaners", "staff"], "outside_schedule"),
         (["cleaners", "guards"], ["cleaners", "guards"], None),
         (["lost"], ["lost"], "outside_schedule"),
@@ -80,12 +82,35 @@ def test_any_admitted_group_that_is_open_lets_a_person_in(allowed, groups, reaso
     assert authorise(PersonRow("a", groups=groups), rules, datetime.now(UTC)) == reason
 
 
+GROUPS = st.lists(st.sampled_from(["cleaners", "Cleaners", "staff", "parking"]), unique=True)
+MOMENTS = st.datetimes(datetime(2027, 1, 4), datetime(2027, 1, 11), timezones=st.just(UTC))
+DAYS = st.frozensets(st.sampled_from(WEEKDAYS))
+
+
+@settings(max_examples=400)
+@given(
+    st.builds(PersonRow, st.just("a"), groups=GROUPS, valid_until=st.none() | MOMENTS, active=st.just(True)),
+    st.fixed_dictionaries({}, optional={"groups": GROUPS, "valid_from": MOMENTS, "valid_until": MOMENTS}),
+    st.none() | GROUPS,
+    st.dictionaries(st.sampled_from(["cleaners", "staff"]), st.tuples(DAYS, DAYS)),
+    MOMENTS,
+)
+def test_fewer_groups_a_shorter_date_or_a_narrower_schedule_admit_nobody(person, limits, allowed, days, moment):
+    wide = {group: schedule({day: ["06:00-04:00"] for day in own}) for group, (own, _) in days.items()}
+    narrow = {group: schedule({day: ["08:00-02:00"] for day in own & kept}) for group, (own, kept) in days.items()}
+    if authorise(person, Rules(allowed, schedules=wide), moment):
+        for hours in (wide, narrow):
+            assert authorise(narrowed(person, limits), Rules(allowed, schedules=hours), moment)
+
+
 def test_a_door_follows_its_schedules_and_says_who_may_pass(server, vectors, new_key, kcnrc):
     name, door = vectors.gallery, new_key(vectors, "door", galleries=[vectors.gallery])
     door_id, run = door.issued["door"], partial(kcnrc, url=server.url, key=ADMIN_KEY)
     vectors.enroll("a", face(1), groups=["cleaners"])
     run("schedules", "add", name, "--timezone", "Pacific/Kiritimati", "--hours", "sat-fri=00:00-24:00")
-    run("doors", "change", door_id, "--schedule", f"cleaners={name}")
+    assert "allowed_groups" in run("doors", "change", door_id, "--schedule", f"cleaners={name}", exit_code=2).stderr
+    run("doors", "change", door_id, "--group", "cleaners", "--group", "guards", "--schedule", f"cleaners={name}")
+    assert "allowed_groups" in run("doors", "change", door_id, "--all-groups", exit_code=2).stderr
     run("doors", "change", door_id, "--schedule", f"guards={name}")
     assert door.who(face(1, 1)) == "a"
 

@@ -1,63 +1,15 @@
 """`kcnrc sync`, night after night, against a real service."""
 
 import csv
-import shutil
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from devtools.server import ADMIN_KEY, checked, wait_until
+from devtools.server import checked, wait_until
 from kcnrc import Client, KcnrcError
-from kcnrc.importing.run import Options, Run
-from kcnrc.importing.sync import sync
-from kcnrc.importing.table import read_table
 from tests.helpers import assert_problem
-
-HEADER = "id,name,photo,groups,last day,status,floor"
-
-
-class Site:
-    def __init__(self, api, kcnrc, folder):
-        self.api, self.kcnrc, self.folder = api, kcnrc, folder
-
-    def write(self, *rows, header=HEADER):
-        (self.folder / "staff.csv").write_text("\n".join([header, *rows, ""]))
-
-    def run(self, *options, command="sync", key=ADMIN_KEY, exit_code=0):
-        arguments = (command, "staff.csv", "--timezone", "UTC", "--gallery", self.api.gallery, *options)
-        return self.kcnrc(*arguments, url=self.api.url, key=key, exit_code=exit_code)
-
-    def sync(self, *rows, source="roster", key=ADMIN_KEY, header=HEADER, client=Client, **options):
-        """Through Python, which spares the command's start. Returns the reasons of refusals and conflicts, by id."""
-        self.write(*rows, header=header)
-        with client(self.api.url, key, gallery=self.api.gallery) as connected:
-            run = Run(connected, read_table(self.folder / "staff.csv", zone=UTC), Options(**options))
-            sync(run, source)
-        self.report = run.report
-        return {one.person_id: one.reason for one in run.report.refusals}
-
-    def __getitem__(self, person_id):
-        return checked(self.api.get(f"/v1/people/{person_id}"))
-
-    def patch(self, person_id, **fields):
-        checked(self.api.patch(f"/v1/people/{person_id}", json=fields))
-
-    def who(self, photo):
-        return self.api.who(self.folder / photo)
-
-    def everything(self):
-        return [self.api.get(f"/v1/{what}").json() for what in ("people", "events")]
-
-
-@pytest.fixture
-def site(sface, kcnrc, tmp_path, orl_folder):
-    shutil.copytree(orl_folder, tmp_path, dirs_exist_ok=True)
-    return Site(sface, kcnrc, tmp_path)
-
-
-def staff(count):
-    return [f"e{number},Person {number},s{number}/1.pgm,staff,,active,1" for number in range(1, count + 1)]
+from tests.importing.conftest import staff
 
 
 def test_the_second_night(site):
@@ -91,7 +43,7 @@ def test_the_second_night(site):
     after = site.everything()
     assert "0 joined, 0 changed, 0 left" in site.run().stdout
     assert site.everything() == after
-    site.sync("c,Cy,s3/1.pgm,,,,")
+    site.sync("c,Cy,s3/1.pgm,,,,", "d,Di,s4/1.pgm,staff,,,3")
     assert site.who("s3/1.pgm") == "c"
 
 
@@ -121,7 +73,7 @@ def test_a_file_that_was_cut_off_changes_nothing(site):
     assert site.everything() == before
     site.run("--yes")
     assert site.api.get("/v1/people", params={"has_access": True, "gallery": site.api.gallery}).json()["total"] == 6
-    site.sync(*staff(1))  # Five may always go.
+    site.sync(staff(6)[-1])  # Five may always go.
     assert not site["e2"]["active"]
 
 
@@ -161,7 +113,7 @@ def test_decisions_made_by_hand_outrank_the_file(site, new_key, command):
 
 def test_a_suspension_by_hand_outlasts_leaving_and_coming_back(site):
     site.sync(*staff(3))
-    site.sync(*staff(1))
+    site.sync(*staff(1), confirmed=True)
     site.patch("e2", active=False)
     assert site.sync(*staff(3)) == {"e2": "conflict"}
     assert [site.who(f"s{n}/1.pgm") for n in (2, 3)] == ["denied", "e3"]
@@ -274,3 +226,29 @@ def test_who_may_enrol_an_erased_person_by_hand(site, new_key):
     wait_until(lambda: site.api.get("/v1/people/a").status_code == 404)
     assert site.sync("a,,s1/1.pgm,,,,") == {"a": "erased"}
     enroller.enroll("a", photo)
+
+
+@pytest.mark.parametrize("command", ["sync", "enroll"])
+def test_whoever_refuses_has_no_face_and_is_no_error(site, command):
+    def night(*consents):
+        site.write(*(f"e{n},s{n}/1.pgm,{one}" for n, one in enumerate(consents, 1)), header="id,photo,Consent")
+        site.run(command=command)
+        return [site.who(f"s{n}/1.pgm") for n in (1, 2, 3)]
+
+    assert night("no", "form 7", "yes") == ["unknown", "e2", "e3"]
+    for withdrawal in ("withdrawn", "withdrawn", ""):
+        assert night("no", withdrawal, "yes") == ["unknown", "unknown", "e3"]
+    site.patch("e3", consent="no")
+    assert night("yes", "form 8", "yes") == ["e1", "e2", "unknown"]
+
+
+def test_a_roster_does_not_enrol_again_the_leavers_whose_faces_were_erased(site):
+    checked(site.api.patch(f"/v1/galleries/{site.api.gallery}", json={"erase_leavers_after_days": 30}))
+    site.sync(*staff(2))
+    rows = "e1,,s1/1.pgm,,2020-01-01,,", staff(2)[1], "e3,,s3/1.pgm,,2020-01-01,,"
+    assert site.sync(*rows) == {}
+    wait_until(lambda: not site["e1"]["faces"])
+    assert site.sync(*rows) == {}
+    assert [site.who(f"s{n}/1.pgm") for n in (1, 3)] == ["unknown"] * 2
+    assert site.sync("e1,,s1/1.pgm,,2090-01-01,,", *rows[1:]) == {}
+    assert site.who("s1/1.pgm") == "e1"

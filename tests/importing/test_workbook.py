@@ -1,3 +1,4 @@
+import tracemalloc
 from datetime import UTC, date, datetime
 
 import openpyxl
@@ -77,3 +78,18 @@ def test_nothing_is_guessed(tmp_path):
     ):
         with pytest.raises(InvalidInput, match=cause):
             people(file, **options)
+
+
+def test_memory_follows_the_cells_that_exist(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "staff.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["id", "photo"])
+        for line in (*range(1, 300), 1_048_575):
+            sheet.write_row(line, 0, [f"e{line}", "a.jpg"])
+        sheet.write("XFD7", "stray")
+    tracemalloc.start()
+    try:
+        assert len(people(tmp_path / "staff.xlsx")) == 300
+        assert tracemalloc.get_traced_memory()[1] < 8 * 2**20  # A row to XFD is 128 KiB of pointers alone.
+    finally:
+        tracemalloc.stop()

@@ -25,7 +25,7 @@ def add_or_change(
     gallery: Annotated[str | None, typer.Option(help="At first the key's only gallery, else `default`.")] = None,
     group: Annotated[list[str] | None, typer.Option(help="Admit only this group; may be repeated.")] = None,
     all_groups: Annotated[bool, typer.Option("--all-groups", help="Admit everyone, as a new door does.")] = False,
-    schedule: Annotated[list[str] | None, typer.Option(help="GROUP=SCHEDULE, or GROUP=none; may be repeated.")] = None,
+    schedule: Annotated[list[str] | None, typer.Option(help="GROUP=SCHEDULE or GROUP=none, for a --group.")] = None,
     rotation: Annotated[int | None, typer.Option(help="Degrees clockwise that turn its frames upright.")] = None,
     liveness: Annotated[Literal["enforce", "report", "off"] | None, typer.Option(help="`off` suits infrared.")] = None,
     mode: Annotated[

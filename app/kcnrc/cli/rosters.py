@@ -34,7 +34,7 @@ def enroll_or_sync(
         bool, typer.Option("--dry-run", help="Have the service check everything and store nothing.")
     ] = False,
     source: Annotated[str | None, typer.Option(help="For sync: the roster's name, if there are several.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="For sync: go ahead although many would lose access.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Go ahead although the file seems damaged.")] = False,
     report: Annotated[Path, typer.Option(dir_okay=False, help="Gets a row for each refusal.")] = Path("refusals.csv"),
     timezone: Annotated[str | None, typer.Option(help="For dates without an offset, such as Europe/Berlin.")] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="For dates such as 01/02/2027.")] = None,
@@ -60,15 +60,14 @@ def enroll_or_sync(
 ) -> None:
     from zoneinfo import ZoneInfo
 
-    from kcnrc.importing.enrolment import enrol_all
     from kcnrc.importing.roster import read_folder
     from kcnrc.importing.run import Options, Run
     from kcnrc.importing.sync import DEFAULT_SOURCE, sync
     from kcnrc.importing.table import read_table
 
     syncing = context.info_name == "sync"
-    if not syncing and (source or yes):
-        raise InvalidInput("bad_option", "--source and --yes belong to `kcnrc sync`.")
+    if not syncing and source:
+        raise InvalidInput("bad_option", "--source belongs to `kcnrc sync`.")
     if report.resolve() == file.resolve():
         raise InvalidInput("bad_option", "--report would overwrite the file that is being imported.")
     try:
@@ -87,11 +86,13 @@ def enroll_or_sync(
         run = Run(client, roster, options)
         _write_report(report, roster.refusals)  # Finds out now if it cannot be written.
         try:
-            sync(run, source or DEFAULT_SOURCE, confirmed=yes) if syncing else enrol_all(run)
+            sync(run, (source or DEFAULT_SOURCE) if syncing else None, confirmed=yes)
         finally:
             run.report.refusals.sort(key=lambda one: (one.line or 0, one.person_id, one.photo))
             _write_report(report, run.report.refusals)
             _print_changes(run.report, dry_run) if syncing else _print_counts(run.report, dry_run)
+            if count := len(run.report.without_faces):
+                print(f"No face is stored of {count} of them, who do not consent or left long ago.")
             _print_refusals(run.report.refusals, report)
     if _failures(run.report.refusals):
         raise typer.Exit(1)

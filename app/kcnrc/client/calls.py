@@ -99,10 +99,15 @@ class Calls:
 
     @_Sent
     def follow_roster(
-        self, rows: Sequence[dict[str, Any]], *, source: str | None = None, dry_run: bool = False
+        self,
+        rows: Sequence[dict[str, Any]],
+        *,
+        source: str | None = None,
+        dry_run: bool = False,
+        confirmed: bool = False,
     ) -> Call[RosterOutcomes]:
         """Applies up to 1,000 rows to enrolled people. `kcnrc.importing.sync` follows a whole file."""
-        batch = _json({"rows": rows, "source": source, "dry_run": dry_run})
+        batch = _json({"rows": rows, "source": source, "dry_run": dry_run, "confirmed": confirmed})
         return Call(RosterOutcomes, "POST", "roster", batch, repeatable=True)
 
     @_Sent
@@ -120,7 +125,7 @@ class Calls:
 
     @_Sent
     def restrict_person(self, /, person_id: str, **limits: Any) -> Call[Restricted]:
-        """Takes access away, and never gives any. `limits` are `active`, `groups`, the two dates and `dry_run`."""
+        """Takes access away, and never gives any. `limits` are `active`, `groups`, dates, `consent`, `dry_run`."""
         return Call(Restricted, "POST", _path("people", person_id, "restrict"), _json(limits), repeatable=True)
 
     @_Sent

@@ -57,7 +57,7 @@ def create(store: Store, key: KeyRow, fields: NewDoor, gallery_id: str | None) -
         _check_gallery(connection, key, values["gallery"])
         if doors.find(connection, fields.id):
             raise Conflict("door_exists", "id: a door has that id already.")
-        _check_schedules(connection, fields.schedules, fields.allowed_groups)
+        _check_schedules(connection, fields, {})
         row = doors.add(connection, **as_stored(store.cipher, fields.id, values))
         record(connection, key, EventRow("door.created", row.gallery, door=row.id, detail=as_recorded(given)))
     return described(store.cipher, row)
@@ -71,8 +71,7 @@ def update(store: Store, key: KeyRow, door_id: str, fields: DoorFields) -> Door:
     with store.database.write() as connection:
         row = replace(before := changeable(connection, key, door_id), **values)
         _check_gallery(connection, key, row.gallery)
-        new_schedules = {group: one for group, one in row.schedules.items() if before.schedules.get(group) != one}
-        _check_schedules(connection, new_schedules, row.allowed_groups)
+        _check_schedules(connection, row, before.schedules)
         if given:
             doors.change(connection, row.row_id, **values)
             has_another_view = row.rotation != before.rotation or _camera_moved(store, before, row)
@@ -137,9 +136,15 @@ def _check_gallery(connection: Connection, key: KeyRow, gallery_id: str) -> None
         raise InvalidInput("invalid_field", f"gallery: there is no gallery {gallery_id}; create it first.")
 
 
-def _check_schedules(connection: Connection, by_group: dict[str, str], allowed_groups: list[str] | None) -> None:
+def _check_schedules(connection: Connection, door: NewDoor | DoorRow, earlier: dict[str, str]) -> None:
     """A schedule under a misspelt group would leave the real one admitted at all hours."""
-    if unknown := set(by_group.values()) - schedules.by_id(connection).keys():
+    new = dict(door.schedules.items() - earlier.items())
+    if unknown := set(new.values()) - schedules.by_id(connection).keys():
         raise InvalidInput("invalid_field", f"schedules: there is no schedule {min(unknown)}; create it first.")
-    if allowed_groups is not None and (strays := by_group.keys() - set(allowed_groups)):
+    if door.schedules and door.allowed_groups is None:
+        detail = (
+            "a door with schedules must name every group that it admits, or anyone in another could come at all hours"
+        )
+        raise InvalidInput("invalid_field", f"allowed_groups: {detail}.")
+    if strays := new.keys() - set(door.allowed_groups or ()):
         raise InvalidInput("invalid_field", f"schedules: {min(strays)!r} is not one of the door's allowed_groups.")

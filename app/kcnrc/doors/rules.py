@@ -25,10 +25,12 @@ def authorise(person: PersonRow | None, rules: Rules, now: datetime) -> Reason |
         return None
     if denial := person.validity.denial(now):
         return denial
-    groups = [group for group in person.groups if rules.allowed_groups is None or group in rules.allowed_groups]
-    if rules.allowed_groups is not None and not groups:
+    if rules.allowed_groups is None and not rules.schedules:
+        return None
+    # Each group can only add hours, so losing one never admits anyone.
+    if not (groups := set(person.groups).intersection(rules.allowed_groups or ())):
         return "not_in_group"
-    if groups and not any(group not in rules.schedules or is_open(rules.schedules[group], now) for group in groups):
+    if not any(group not in rules.schedules or is_open(rules.schedules[group], now) for group in groups):
         return "outside_schedule"
     return None
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection
 
 from kcnrc.errors import InvalidInput
+from kcnrc.schemas.consent import is_refusal
 from kcnrc.schemas.spelling import as_seen
 
 # Headings count without their case, spaces and punctuation.
@@ -24,7 +25,7 @@ _HEADINGS = {
     "active": "active isactive",
     "status": "status employmentstatus employeestatus staffstatus workerstatus accountstatus badgestatus enabled",
     "inactive": "inactive isinactive terminated isterminated suspended issuspended leaver isleaver",
-    "consent": "consent",
+    "consent": "consent consented consentgiven consentstatus biometricconsent biometricsconsent faceconsent",
 }
 _PRESENT = "active|employed|current|enabled"
 _GONE = (
@@ -42,8 +43,10 @@ _LIKE_STATUS_OR_END = re.compile(
     r"last ?(day|date|work|shift)|final ?(day|date)|(contract|employment|access)end|end(date|dt|time)|"
     r"\b(end(s|ed|ing)?|exp|term(ed)?|exit(ed)?|left|till?|thru|through|valid(ity)?|finish(es|ed)?|stop|quit|ceased?)\b|"
     r"^(to|to date|date to|effective to|access to|access|has access|current|is current)$|"
+    r"\bopt(s|ed)? ?out|withdr[ae]w|refus|declin|"
     r"aktiv|austritt|ablauf|gültig|ende\b|\b(bis|fin|sortie|statut|actif|activo|baja|einddatum)\b"
 )
+_LIKE_CONSENT = re.compile(r"consent|opt(s|ed)?in|agree|biometric|einwillig|zustimm")
 
 
 def plain(heading: str) -> str:
@@ -69,13 +72,14 @@ def header_score(cells: list[str]) -> int:
 
 
 def check_is_metadata(source: str, heading: str, cells: list[str]) -> None:
-    """Stops at an unknown column that may name leavers, as keeping it as metadata would admit them."""
-    if _looks_like_status_or_end(heading) or any(_is(_GONE, cell) for cell in cells):
+    """Stops at an unknown column that may name leavers or refusals, as keeping it as metadata would admit them."""
+    has_refusals = _LIKE_CONSENT.search(plain(heading)) and any(map(is_refusal, cells))
+    if has_refusals or _looks_like_status_or_end(heading) or any(_is(_GONE, cell) for cell in cells):
         name = f"the column {heading!r}" if heading else "a column without a heading"
         raise InvalidInput(
             "unclear_column",
-            f"{source}: {name} looks like a status or an end date, so nothing was imported. If it is one, "
-            f"name it `status`, `active`, `last_day` or `valid_until`. If not, add --metadata-column {heading!r}.",
+            f"{source}: {name} looks like a status, an end date or consent, so nothing was imported. If it is, name it "
+            f"`status`, `active`, `last_day`, `valid_until` or `consent`. If not, add --metadata-column {heading!r}.",
         )
 
 

@@ -38,12 +38,24 @@ class AccessLimits:
     spellings: set[str] = field(default_factory=set)  # Of the id: it may be stored with stray spaces, or without.
 
 
+@dataclass(frozen=True)
+class OpenEnd:
+    """The last row of a file that has no line end after it, and so may have been cut."""
+
+    line: int
+    person_id: str
+    field: str  # The one that its last cell sets.
+    is_broken: bool  # It lacks cells, or cannot be read.
+    is_short: bool  # Its last cell is a date or consent, and shorter than all the others.
+
+
 @dataclass
 class Roster:
     entries: dict[str, Entry] = field(default_factory=dict)
     limits: dict[str, AccessLimits] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    open_end: OpenEnd | None = None
 
     def entry(self, person_id: str, line: int | None = None) -> Entry:
         return self.entries.setdefault(person_id, Entry(person_id, line=line))

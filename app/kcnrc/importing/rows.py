@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,16 @@ from kcnrc.errors import InvalidInput
 from kcnrc.importing import columns
 from kcnrc.importing.columns import DATE_COLUMNS, END_COLUMNS, STATUS_COLUMNS, kinds_of, plain
 from kcnrc.importing.dates import DateOrder, DateReader, order_shown_by
-from kcnrc.importing.roster import MAY_KEEP_ACCESS, AccessLimits, Entry, Roster
+from kcnrc.importing.roster import MAY_KEEP_ACCESS, AccessLimits, Entry, OpenEnd, Roster
 from kcnrc.schemas.common import validated
+from kcnrc.schemas.consent import is_refusal
 from kcnrc.schemas.people import EnrolFields
 from kcnrc.schemas.spelling import as_seen
 
 # For each field that bears on access, how two values give the narrower one.
 _NARROWER: dict[str, Any] = {
     "active": min,
+    "consent": lambda ours, _: ours,  # Only refusals get here.
     "valid_from": max,
     "valid_until": min,
     "groups": lambda ours, theirs: [group for group in ours if group in theirs],
@@ -33,6 +35,7 @@ class Row:
     line: int
     cells: list[str]  # As saved, with any spaces around them.
     fault: str | None = None  # Why its cells may not be under their headings.
+    is_unterminated: bool = False  # The file ends in it, with no line end.
 
 
 @dataclass
@@ -63,22 +66,17 @@ def roster_of(
     metadata_columns: Collection[str] = (),
 ) -> Roster:
     """Builds the roster. `path` names the table in messages, and photos are relative to it."""
-    # Where an export was cut off, the cells that its last row lacks are unknown, and not empty.
-    cut_line = rows[-1].line if rows and len(rows[-1].cells) < len(headings) else None
-    rows = [
-        replace(row, cells=row.cells + [""] * (len(headings) - len(row.cells)))
-        for row in rows
-        if list(map(cell_text, row.cells)) != headings
-    ]
+    rows = [row for row in rows if list(map(cell_text, row.cells)) != headings]
     kinds = _checked_kinds(path, headings, rows, metadata_columns)
-    dates = (cell_text(row.cells[place]) for row in rows for place, kind in kinds.items() if kind in DATE_COLUMNS)
+    dates = (text for place, kind in kinds.items() if kind in DATE_COLUMNS for text in _column(rows, place))
     read_date = DateReader(zone, order, order_shown_by(dates))
 
     roster, spoilt = Roster(), set()
     roster.notes.append("Columns: " + ", ".join(f"{headings[place]!r} as {kind}" for place, kind in kinds.items()))
     if others := [repr(heading) for place, heading in enumerate(headings) if heading and place not in kinds]:
         roster.notes.append("Kept as metadata: " + ", ".join(others))
-    cleared = _cleared(headings, kinds)
+    # The cells that a short row lacks are unknown, and not empty.
+    cleared = {width: _cleared(headings[:width], kinds) for width in {len(row.cells) for row in rows}}
     for row in rows:
         reading = _read(row, headings, kinds, read_date, f"{path}, line {row.line}")
         _add_limits(roster, row, reading)
@@ -89,9 +87,7 @@ def roster_of(
                 reading.faults.append(str(error))
             else:
                 entry.photos |= {path.parent / reading.photo.replace("\\", "/"): row.line} if reading.photo else {}
-                entry.implied |= (cleared if row.line != cut_line else {}) | (
-                    {"active": True} if reading.is_employed else {}
-                )
+                entry.implied |= cleared[len(row.cells)] | ({"active": True} if reading.is_employed else {})
                 continue
         reason = MAY_KEEP_ACCESS if reading.may_keep_access else "bad_row"
         roster.refuse(reading.person_id, reading.photo, row.line, reason, "; ".join(reading.faults))
@@ -99,16 +95,38 @@ def roster_of(
     for person_id in sorted(spoilt & roster.entries.keys()):  # The bad row may be the one with their end date.
         for file, line in roster.entries.pop(person_id).photos.items():
             roster.refuse(person_id, file, line, "bad_row", "Another row with this id is wrong.")
+    if rows[-1].is_unterminated:
+        roster.open_end = _open_end(rows, headings, kinds, reading)
     return roster
 
 
+def _column(rows: list[Row], place: int) -> list[str]:
+    return [cell_text(row.cells[place]) for row in rows if place < len(row.cells)]
+
+
+def _open_end(rows: list[Row], headings: list[str], kinds: dict[int, str], reading: _Reading) -> OpenEnd:
+    *earlier, last = rows
+    place = min(len(last.cells), len(headings)) - 1
+    kind, text = kinds.get(place, f"metadata.{headings[place]}"), cell_text(last.cells[place])
+    lacks_cells = len(last.cells) < min(len(headings), *(len(row.cells) for row in earlier), len(headings))
+    lengths = [len(other) for other in _column(earlier, place) if other]
+    is_short = kind in (*DATE_COLUMNS, "consent") and len(text) < min(lengths, default=0)
+    is_broken = bool(lacks_cells or last.fault or (reading.faults and len(text) < max(lengths, default=0)))
+    return OpenEnd(last.line, reading.person_id, _field_of(kind), is_broken, is_short)
+
+
+def _field_of(kind: str) -> str:
+    return "valid_until" if kind == "last_day" else kind
+
+
 def _cleared(headings: list[str], kinds: dict[int, str]) -> dict[str, Any]:
-    """What empty cells mean to a sync. An empty status says nothing."""
-    names = {"valid_until" if kind == "last_day" else kind for kind in kinds.values()}
+    """What empty cells under these first headings mean to a sync. An empty status says nothing."""
+    lacking = {_field_of(kind) for place, kind in kinds.items() if place >= len(headings)}
+    names = set(map(_field_of, kinds.values())) - lacking
     cleared: dict[str, Any] = dict.fromkeys(names & {"name", "consent", "valid_from", "valid_until", "retain_until"})
     if "groups" in names:
         cleared["groups"] = []
-    if names.intersection(STATUS_COLUMNS) == {"inactive"}:
+    if names.intersection(STATUS_COLUMNS) == {"inactive"} and lacking.isdisjoint(STATUS_COLUMNS):
         cleared["active"] = True
     if others := [heading for place, heading in enumerate(headings) if heading and place not in kinds]:
         cleared["metadata"] = dict.fromkeys(others)
@@ -127,7 +145,7 @@ def _checked_kinds(
     aligned = [row for row in rows if not _misalignment(row, headings)]
     for place, heading in enumerate(headings):
         if place not in kinds and plain(heading) not in exempt:
-            columns.check_is_metadata(str(path), heading, [cell_text(row.cells[place]) for row in aligned])
+            columns.check_is_metadata(str(path), heading, _column(aligned, place))
     return kinds
 
 
@@ -190,6 +208,8 @@ def _narrow(fields: dict[str, Any], more: dict[str, Any]) -> None:
 def _add_limits(roster: Roster, row: Row, reading: _Reading) -> None:
     """Notes the access that the row takes away, whatever else is wrong with it."""
     fields = {name: value for name, value in reading.fields.items() if name in _NARROWER and value is not True}
+    if not is_refusal(fields.get("consent")):
+        fields.pop("consent", None)
     try:
         if re.fullmatch(r"\d([.,]\d+)?E\+\d+", reading.person_id):
             raise ValueError("a spreadsheet has rounded this id; format the column as text and export again")

@@ -1,4 +1,4 @@
-"""What `enroll` and `sync` share: asking the service what rows change, applying them, and keeping account."""
+"""One run over a roster: asking the service what rows change, applying them, and keeping account."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +21,6 @@ Fields = dict[str, Any]
 Rows = dict[str, Fields]  # By person id.
 Changes = dict[str, dict[str, Any]]  # `from` and `to`, by field.
 CONFLICT = "conflict"  # The reason of what a decision made by hand overrules. It is no failure.
-NOT_ENROLLED = "The row names no photo, and nobody with this id is enrolled."
 _ROWS_A_WRITE = 25  # Doors wait for each write.
 _REQUEST_BYTES = limits.PLAIN_BODY_BYTES - 1024
 
@@ -47,6 +46,7 @@ class Report:
     photos_added: dict[str, int] = field(default_factory=dict)
     photos_replaced: dict[str, int] = field(default_factory=dict)
     photos_already_there: int = 0
+    without_faces: set[str] = field(default_factory=set)  # They do not consent, or left long ago.
     refusals: list[Refusal] = field(default_factory=list)
 
     def note(self, person_id: str, outcome: RowOutcome) -> None:
@@ -65,6 +65,8 @@ class Run:
     roster: Roster
     options: Options = field(default_factory=Options)
     report: Report = field(init=False)
+    source: str | None = field(default=None, init=False)
+    confirmed: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self.report = Report(len(self.roster.limits | self.roster.entries), refusals=self.roster.refusals)
@@ -80,21 +82,21 @@ class Run:
             one.person_id: fields_of(one) | self._leave_to_return(one) for one in self.roster.entries.values()
         }
 
-    def plan(self, rows: Rows, source: str | None = None) -> dict[str, RowOutcome]:
+    def plan(self, rows: Rows) -> dict[str, RowOutcome]:
         """What each row would change. Notes the service's objections."""
-        outcomes = dict(self._send(rows, source, dry_run=True))
+        outcomes = dict(self._send(rows, dry_run=True))
         for person_id, outcome in outcomes.items():
             for objection in outcome.objections:
                 if rows[person_id].get("listed", True):
                     self.refuse(person_id, objection.reason, objection.detail)
         return outcomes
 
-    def apply(self, rows: Rows, source: str | None = None) -> None:
-        for person_id, outcome in self._send(rows, source, dry_run=self.options.dry_run):
+    def apply(self, rows: Rows) -> None:
+        for person_id, outcome in self._send(rows, dry_run=self.options.dry_run):
             if outcome.enrolled:
                 self.report.note(person_id, outcome)
 
-    def upload(self, entries: list[Entry], **more: Any) -> dict[str, Tally]:
+    def upload(self, entries: list[Entry]) -> dict[str, Tally]:
         if entries and not self.options.features and self.client.model().features == "classic":
             raise InvalidInput(
                 "classic_features",
@@ -102,9 +104,10 @@ class Run:
                 "weights (`kcnrc models pull`) and switch to `sface`, or add --features classic to go ahead.",
             )
         flags = {name: True for name in ("dry_run", "allow_lookalike", "allow_mismatch") if getattr(self.options, name)}
+        origin: Fields = {"source": self.source} if self.source else {"imported": True}
 
         def send(entry: Entry) -> Tally:
-            return upload(self.client, entry, flags | more | self._leave_to_return(entry))
+            return upload(self.client, entry, flags | origin | self._leave_to_return(entry))
 
         tallies, sent = {}, with_progress(self.each(send, entries), len(entries), "Enrolling")
         for entry, tally in zip(entries, sent, strict=True):
@@ -134,9 +137,11 @@ class Run:
     def _leave_to_return(self, entry: Entry) -> Fields:
         return {"allow_erased": True} if entry.person_id in self.options.allow_erased else {}
 
-    def _send(self, rows: Rows, source: str | None, *, dry_run: bool) -> Iterator[tuple[str, RowOutcome]]:
+    def _send(self, rows: Rows, *, dry_run: bool) -> Iterator[tuple[str, RowOutcome]]:
         for batch in _batches(rows, limits.ROSTER_ROWS if dry_run else _ROWS_A_WRITE):
-            outcomes = self.client.follow_roster(batch, source=source, dry_run=dry_run).rows
+            outcomes = self.client.follow_roster(
+                batch, source=self.source, dry_run=dry_run, confirmed=self.confirmed
+            ).rows
             yield from zip((row["person_id"] for row in batch), outcomes, strict=True)
 
 

@@ -4,22 +4,26 @@ Each step is worked out from what the service holds, so a run that is killed is 
 """
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from kcnrc.client import Client
 from kcnrc.errors import Conflict, InvalidInput
+from kcnrc.importing import guards
+from kcnrc.importing.guards import Plan
 from kcnrc.importing.roster import Entry
-from kcnrc.importing.run import NOT_ENROLLED, Fields, Rows, Run
+from kcnrc.importing.run import Fields, Rows, Run
 from kcnrc.importing.upload import Tally, read_photo
 from kcnrc.schemas.reasons import ADVICE
 from kcnrc.schemas.rosters import RowOutcome
 from kcnrc.schemas.spelling import folded
 
 DEFAULT_SOURCE = "roster"
-_MOST_LOSSES, _MOST_SHARE_OF_LOSSES = 5, 0.2
 _SOMEONE_ELSES = ("lookalike", "mismatch")
 _OF_THE_PHOTO = (*_SOMEONE_ELSES, *ADVICE, "unreadable_image", "empty_image")
+_NOT_ENROLLED = "The row names no photo, and nobody with this id is enrolled."
+_ONLY_LOSSES = "A row without a photo can only take access away."
 _REFUSED_BEFORE = "It was refused before, and is not sent again until it changes or a week has passed."
 _ANOTHER_NAME = (
     "Someone with another name is enrolled under this id, so the row can only end their access. "
@@ -27,42 +31,64 @@ _ANOTHER_NAME = (
 )
 
 
-def sync(run: Run, source: str = DEFAULT_SOURCE, *, confirmed: bool = False) -> None:
-    """`confirmed` lets it take access from many people at once."""
+def sync(run: Run, source: str | None = DEFAULT_SOURCE, *, confirmed: bool = False) -> None:
+    """Without a `source` it only imports: it drops nobody, empty cells say nothing, and no photo replaces another.
+
+    `confirmed` lets it go ahead although the file seems damaged.
+    """
     run.check_features()
-    roster, members = run.roster, _members(run.client, source)
-    digests = _photo_digests(run)
-    rows = run.rows(lambda entry: _fields(entry) | {"photos": [digests[one] for one in entry.photos if one in digests]})
-    named = {*roster.entries, *(refusal.person_id for refusal in roster.refusals)}
-    rows |= {person_id: {"listed": False} for person_id in members if person_id not in named}
-    plan = run.plan(rows, source)
-    if not (confirmed or run.options.dry_run):
-        _check_few_lose_access(plan, members)
+    run.source, run.confirmed, roster = source, confirmed, run.roster
+    members, digests = (_people(run.client, source=source), _photo_digests(run)) if source else ([], {})
+    rows = run.rows(lambda entry: _row(entry, digests) if source else entry.fields)
+    named = {*rows, *(refusal.person_id for refusal in roster.refusals)}
+    dropped = [person_id for person_id in members if person_id not in named]
+    rows |= {person_id: {"listed": False} for person_id in dropped}
+    plan = run.plan(rows)
+    doubt = None if confirmed else next(_doubts(run, plan, named, members, dropped), None)
+    if doubt and not run.options.dry_run:
+        raise doubt
 
     # Before any photo, so that nothing that befalls a photo keeps a leaver in.
-    run.apply({one: _only_losses(row, plan[one]) for one, row in rows.items() if plan[one].loses_access}, source)
-
+    run.apply({one: _only_losses(row, plan[one]) for one, row in rows.items() if plan[one].loses_access})
     entries = [entry for entry in roster.entries.values() if not plan[entry.person_id].skipped]
+    run.report.without_faces = {entry.person_id for entry in entries if plan[entry.person_id].wants_no_face}
+    # No face of theirs is stored, so none can get someone else's access.
+    faceless = (entry.person_id for entry in entries if plan[entry.person_id].awaits_row and (source or entry.photos))
+    run.apply({one: rows[one] for one in faceless if plan[one].changes})
+
     to_send = {entry.person_id: _to_send(run, entry, plan[entry.person_id], digests) for entry in entries}
-    tallies = run.upload([entry for entry in to_send.values() if entry.photos], source=source)
+    tallies = run.upload([entry for entry in to_send.values() if entry.photos])
     rest = {}
     for entry in entries:
         person_id = entry.person_id
         unsent = {photo: digests.get(photo, "") for photo in entry.photos if photo not in to_send[person_id].photos}
         if row := _after_photos(run, entry, rows[person_id], plan[person_id], tallies.get(person_id, Tally()), unsent):
             rest[person_id] = row
-    run.apply(rest, source)
-    if not run.options.dry_run:  # Last, as an erased photo ends the refusals from before it.
-        run.apply(_refusals_to_remember(tallies, digests), source)
-    elif not confirmed:  # A dry run first shows what would be lost.
-        _check_few_lose_access(plan, members)
+    run.apply(rest)
+    if doubt:  # A dry run first shows the changes.
+        raise doubt
+    if source and not run.options.dry_run:  # Last, as an erased photo ends the refusals from before it.
+        run.apply(_refusals_to_remember(tallies, digests))
+        run.apply(_last_rows_to_remember(run, entries, plan))
 
 
-def _members(client: Client, source: str) -> list[str]:
+def _doubts(run: Run, plan: Plan, named: set[str], members: list[str], dropped: list[str]) -> Iterator[Conflict]:
+    roster = run.roster
+    yield from guards.signs_of_a_cut(roster, plan, dropped)
+    spellings = {one: {one} for one in roster.entries} | {one: own.spellings for one, own in roster.limits.items()}
+    if unknown := [one for one, own in spellings.items() if not any(plan[typed].enrolled for typed in own)]:
+        joiners = {one for one, entry in roster.entries.items() if entry.photos and not plan[one].has_left}
+        yield from guards.near_spellings(plan, unknown, set(_people(run.client)) - named, joiners)
+    yield from guards.many_readmitted(plan)
+    if run.source:  # An import may name only leavers, or only those who get a group.
+        yield from guards.many_changed(plan, members)
+
+
+def _people(client: Client, **filters: str) -> list[str]:
     ids: list[str] = []
     cursor = None
     while True:
-        page = client.people(source=source, limit=1000, cursor=cursor)
+        page = client.people(limit=1000, cursor=cursor, **filters)
         ids += (person.id for person in page.items)
         if (cursor := page.next) is None:
             return ids
@@ -86,11 +112,11 @@ def _photo_digests(run: Run) -> dict[Path, str]:
     return {photo: digest for share in shares for photo, digest in share.items()}
 
 
-def _fields(entry: Entry) -> Fields:
-    fields = entry.implied | entry.fields
+def _row(entry: Entry, digests: dict[Path, str]) -> Fields:
+    row = entry.implied | entry.fields | {"photos": [digests[one] for one in entry.photos if one in digests]}
     if "metadata" in entry.implied:
-        fields["metadata"] = entry.implied["metadata"] | fields["metadata"]
-    return fields
+        row["metadata"] = entry.implied["metadata"] | row["metadata"]
+    return row
 
 
 def _may_be_someone_else(outcome: RowOutcome) -> bool:
@@ -102,26 +128,16 @@ def _may_be_someone_else(outcome: RowOutcome) -> bool:
 
 def _only_losses(row: Fields, outcome: RowOutcome) -> Fields:
     if _may_be_someone_else(outcome):  # A visitor keeps their groups, but a leaver must not stay in.
-        row = {name: row[name] for name in ("active", "valid_until") if name in row}
+        row = {name: row[name] for name in ("active", "valid_until", "consent") if name in row}
     return row | {"only_losses": True}
-
-
-def _check_few_lose_access(plan: dict[str, RowOutcome], members: list[str]) -> None:
-    known = {*members, *(one for one, outcome in plan.items() if outcome.enrolled and not outcome.skipped)}
-    losers = [one for one in plan.values() if one.loses_access and (one.has_access or one.awaits_access)]
-    if len(losers) > max(_MOST_LOSSES, _MOST_SHARE_OF_LOSSES * len(known)):
-        raise Conflict(
-            "too_many_losses",
-            f"The file would take access from {len(losers)} of its {len(known)} people, so nothing was changed. "
-            "Check that the export is whole; --dry-run shows the changes, and --yes makes them.",
-        )
 
 
 def _to_send(run: Run, entry: Entry, outcome: RowOutcome, digests: dict[Path, str]) -> Entry:
     """The photos that the service lacks. Only a joiner's fields go with them."""
     retrying = run.options.allow_lookalike or run.options.allow_mismatch
     wanted = {*outcome.photos_wanted, *(outcome.photos_refused if retrying else ())}
-    photos = {photo: line for photo, line in entry.photos.items() if digests.get(photo) in wanted}
+    wants_all = not (run.source or outcome.wants_no_face)
+    photos = {photo: line for photo, line in entry.photos.items() if wants_all or digests.get(photo) in wanted}
     return replace(entry, photos=photos, fields={} if outcome.enrolled else entry.fields)
 
 
@@ -134,23 +150,39 @@ def _after_photos(
         if reason := outcome.photos_refused.get(digest):
             run.roster.refuse(person_id, photo, entry.photos[photo], reason, _REFUSED_BEFORE)
             reasons.append(reason)
-    is_pictured = len(row["photos"]) > len(reasons)
+    is_pictured = len(row.get("photos", entry.photos)) > len(reasons)
+    if outcome.wants_no_face and not outcome.enrolled:
+        return None
     if not outcome.enrolled:
         if is_pictured:
             run.report.joined.add(person_id)
             run.report.changes[person_id] = outcome.changes
-        elif not entry.photos and row.get("active", True):
-            run.refuse(person_id, "no_photo", NOT_ENROLLED)
+        elif not entry.photos and not (run.source and outcome.has_left):
+            run.refuse(person_id, "no_photo", _NOT_ENROLLED)
         return None
     if not is_pictured:  # The id may have gone to someone new, whose access the old face must not get.
+        if not run.source:
+            done = run.report.changes.get(person_id, {})
+            if not entry.photos and (
+                undone := [name for name, one in outcome.changes.items() if one != done.get(name)]
+            ):
+                run.refuse(person_id, "no_photo", f"{_ONLY_LOSSES} Not applied: {', '.join(undone)}.")
+            return None
         if any(reason in _SOMEONE_ELSES for reason in reasons):
             return None
         if _may_be_someone_else(outcome):
             run.refuse(person_id, "other_person", _ANOTHER_NAME)
             return None
-    if reasons or len(row["photos"]) < len(entry.photos):  # Earlier photos stay until every new one is in.
+    if reasons or len(row.get("photos", ())) < len(entry.photos):  # Earlier photos stay until every new one is in.
         return row | {"photos": []} if outcome.changes else None
     return row if outcome.changes_anything else None
+
+
+def _last_rows_to_remember(run: Run, entries: list[Entry], plan: Plan) -> Rows:
+    in_order = [entry.person_id for entry in entries if entry.line]
+    last = [one for one in in_order if plan[one].enrolled or one in run.report.joined][-guards.LAST_ROWS :]
+    noted = {one for one, outcome in plan.items() if outcome.ended_roster}
+    return {one: {"only_losses": True, "ends_roster": one in last} for one in noted.symmetric_difference(last)}
 
 
 def _refusals_to_remember(tallies: dict[str, Tally], digests: dict[Path, str]) -> Rows:

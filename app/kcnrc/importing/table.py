@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import tzinfo
 from itertools import islice
 from pathlib import Path
@@ -55,13 +56,18 @@ def _sheet_rows(path: Path, chosen: str | None) -> list[Row]:
 
 
 def _csv_rows(path: Path, encoding: str | None) -> list[Row]:
+    if "\0" in (text := _text(path, encoding)):
+        raise InvalidInput("bad_csv", f"{path} holds NUL bytes, as a half-saved file does; export it again.")
     # With a line end added, a quote left open on the last line shows too.
-    lines = io.StringIO(_text(path, encoding) + "\n", newline="").readlines()
+    lines = io.StringIO(text + "\n", newline="").readlines()
     separator = max(",;\t|", key=lambda separator: _header(list(_early_rows(lines, separator)))[0])
     try:
-        return list(_rows(lines, separator))
+        rows = list(_rows(lines, separator))
     except csv.Error as error:
         raise InvalidInput("bad_csv", f"{path} is not valid CSV; is a quote left open? ({error})") from None
+    if rows and lines[-1].strip(f' \r\n"{separator}') and not text.endswith("\r"):
+        rows[-1] = replace(rows[-1], is_unterminated=True)
+    return rows
 
 
 def _text(path: Path, encoding: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from bisect import bisect_right
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -9,12 +10,24 @@ from typing import Any
 from zipfile import ZipFile
 
 from openpyxl import load_workbook
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser  # The public readers make every empty cell.
 
 from kcnrc import limits
 from kcnrc.errors import InvalidInput, KcnrcError
 from kcnrc.importing.rows import Row, cell_text
 
 _EXACT_DIGITS = 15  # A spreadsheet rounds longer numbers.
+_Cells = dict[int, dict[int, ReadOnlyCell]]  # Those that hold anything, by row and column.
+
+
+class _Parser(WorkSheetParser):
+    def parse_cell(self, element: Any) -> Any:
+        cell = super().parse_cell(element)
+        if cell["value"] is None and cell["data_type"] == "n" and element.find(FORMULA_TAG) is not None:
+            detail = f"Cell {element.get('r')}: its formula has no result; open the file and save it."
+            raise InvalidInput("bad_workbook", detail)
+        return cell
 
 
 def read_sheets(path: Path, chosen: str | None) -> dict[str, list[Row]]:
@@ -23,52 +36,60 @@ def read_sheets(path: Path, chosen: str | None) -> dict[str, list[Row]]:
         with ZipFile(path) as archive:
             if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
                 raise InvalidInput("bad_workbook", f"{path} unpacks to over {limits.WORKBOOK_BYTES // 2**20} MiB.")
-        typed = _cells(path, chosen, results=False)
-        has_formulas = any(cell.data_type == "f" for rows in typed.values() for row in rows for cell in row)
-        shown = _cells(path, chosen, results=True) if has_formulas else typed
+        with (
+            warnings.catch_warnings(action="ignore"),  # Of styles and extensions, which do not matter here.
+            closing(load_workbook(path, read_only=True, keep_links=False)) as workbook,
+        ):
+            if chosen not in (None, *workbook.sheetnames):
+                detail = f"--sheet must be one of {', '.join(map(repr, workbook.sheetnames))}."
+                raise InvalidInput("bad_option", detail)
+            wanted = (
+                one for one in workbook.worksheets if (one.title == chosen if chosen else one.sheet_state == "visible")
+            )
+            return {sheet.title: _rows(path, _cells(sheet)) for sheet in wanted}
     except (KcnrcError, OSError):
         raise
     except Exception as error:  # openpyxl lets its parsers' many kinds through.
         detail = f"{path} is damaged, cut short or protected by a password; save it again as .xlsx."
         raise InvalidInput("bad_workbook", detail) from error
-    return {name: _rows(path, typed[name], shown[name]) for name in typed}
 
 
-def _cells(path: Path, chosen: str | None, *, results: bool) -> dict[str, list[tuple[Any, ...]]]:
-    with (
-        warnings.catch_warnings(action="ignore"),  # Of styles and extensions, which do not matter here.
-        closing(load_workbook(path, read_only=True, data_only=results, keep_links=False)) as workbook,
-    ):
-        if chosen not in (None, *workbook.sheetnames):
-            raise InvalidInput("bad_option", f"--sheet must be one of {', '.join(map(repr, workbook.sheetnames))}.")
-        found = {}
-        sheet: Any
-        for sheet in workbook.worksheets:
-            if sheet.title == chosen or (chosen is None and sheet.sheet_state == "visible"):
-                sheet.reset_dimensions()  # Some programs state too few rows.
-                found[sheet.title] = list(sheet.iter_rows())
-        return found
+def _cells(sheet: Any) -> _Cells:
+    book, cells = sheet.parent, {}
+    with sheet._get_source() as source:
+        parser = _Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats)
+        for line, row in parser.parse():
+            filled = (one for one in row if one["value"] is not None and cell_text(str(one["value"])))
+            if own := {one["column"]: ReadOnlyCell(sheet, **one) for one in filled}:
+                cells[line] = own
+    _fill_merged(cells, parser.merged_cells.mergeCell if parser.merged_cells else [])
+    return cells
 
 
-def _rows(path: Path, typed: list[tuple[Any, ...]], shown: list[tuple[Any, ...]]) -> list[Row]:
+def _fill_merged(cells: _Cells, areas: list[Any]) -> None:
+    """A merged cell holds for each row that it spans. Only the first one stores it."""
+    lines, filled_to = sorted(cells), dict[int, int]()
+    for area in sorted(areas, key=lambda area: area.min_row):
+        column, first = area.min_col, cells.get(area.min_row, {}).get(area.min_col)
+        if first and area.min_row > filled_to.get(column, 0):  # Overlapping areas are invalid, and would be slow.
+            filled_to[column] = area.max_row
+            for line in lines[bisect_right(lines, area.min_row) : bisect_right(lines, area.max_row)]:
+                cells[line][column] = first
+
+
+def _rows(path: Path, cells: _Cells) -> list[Row]:
+    columns = sorted({column for own in cells.values() for column in own})
+    if len(columns) > limits.WORKBOOK_COLUMNS:
+        raise InvalidInput("bad_workbook", f"{path} has a sheet with over {limits.WORKBOOK_COLUMNS} columns in use.")
     rows = []
-    for line, (formulas, cells) in enumerate(zip(typed, shown, strict=True), 1):
-        for formula, cell in zip(formulas, cells, strict=True):
-            if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
-                detail = f"{path}, cell {formula.coordinate}: its formula has no result; open the file and save it."
-                raise InvalidInput("bad_workbook", detail)
-        texts = list(map(_text, cells))
-        if any(map(cell_text, texts)):
-            faults = (f"cell {cell.coordinate} shows {cell.value}" for cell in cells if cell.data_type == "e")
-            rows.append(Row(line, texts, next(faults, None)))
-    width = max((len(row.cells) for row in rows), default=0)
-    return [Row(row.line, row.cells + [""] * (width - len(row.cells)), row.fault) for row in rows]
+    for line, own in sorted(cells.items()):
+        faults = (f"cell {cell.coordinate} shows {cell.value}" for cell in own.values() if cell.data_type == "e")
+        rows.append(Row(line, [_text(own[one]) if one in own else "" for one in columns], next(faults, None)))
+    return rows
 
 
 def _text(cell: Any) -> str:
     match cell.value:
-        case None:
-            return ""
         case bool(value):
             return str(value).upper()
         case datetime() as moment:

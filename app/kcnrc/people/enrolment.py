@@ -18,10 +18,12 @@ from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Upload, read_for_enrolment
 from kcnrc.gallery.reading import Needs
 from kcnrc.people import erasure, history
-from kcnrc.people.fields import as_imported, changed_by_file, changed_by_hand, updates_in
+from kcnrc.people.fields import as_imported, changed_by_file, changed_by_hand, holding, narrowed, updates_in
+from kcnrc.people.keeping import NO_CONSENT, objection_to_faces
 from kcnrc.people.lookalikes import Search
 from kcnrc.people.rosters import check_not_anothers
 from kcnrc.plumbing.arrays import Floats
+from kcnrc.schemas.consent import is_refusal
 from kcnrc.schemas.people import EnrolFields, EnrolledFace, Enrolment, Rejection
 from kcnrc.schemas.reasons import ADVICE
 from kcnrc.store import faces, galleries, people
@@ -71,6 +73,9 @@ class Enroller:
     def enrol(self, caller: Caller, upload: Upload, fields: EnrolFields) -> Enrolment:
         if fields.allow_mismatch and caller.key.role != "admin":
             raise Forbidden("role_required", "allow_mismatch: only an `admin` key may put another face under an id.")
+        if is_refusal(fields.consent):
+            self._withdraw(caller, fields)
+            raise Conflict(*NO_CONSENT)
         return retrying(self.store.database, caller, lambda caller: self._enrol(caller, upload, fields))
 
     def belonging_to(
@@ -80,6 +85,18 @@ class Enroller:
         version = self.features.version(gallery)
         likeness = likeness_for(version, self.models.prior(version, recipe_of(gallery)))
         return likeness.belonging(faces.vectors_of_person(connection, self.store.cipher, person.row_id), vectors)
+
+    def _withdraw(self, caller: Caller, fields: EnrolFields) -> None:
+        """A refusal counts whatever the photos are, and so does all else in the request that takes access away."""
+        with self.store.database.write() as connection:
+            before = people.find(connection, self.store.cipher, caller.gallery.row_id, fields.person_id)
+            if before and not fields.dry_run:
+                check_not_anothers(before, fields.source)
+                after = narrowed(before, sent := updates_in(fields))
+                is_file = fields.imported or fields.source
+                after = as_imported(before, after, fields.source) if is_file else holding(before, after, sent)
+                if after != before:
+                    history.update(connection, self.store.cipher, caller, before, after)
 
     def _enrol(self, caller: Caller, upload: Upload, fields: EnrolFields) -> Enrolment:
         with self.store.database.read() as connection:
@@ -99,6 +116,10 @@ class Enroller:
                 raise GalleryChanged
             before = stored or PersonRow(fields.person_id)
             person = _with_fields(before, fields, caller)
+            # A file's dry run has not applied the row that may end the objection.
+            is_forecast = fields.dry_run and (fields.imported or fields.source)
+            if (objection := objection_to_faces(gallery, person)) and not is_forecast:
+                raise objection
             was_erased = not stored and self._free_id(connection, caller, fields)
             for digest in has.keys() & photos.usable.keys():  # Another request stored it meanwhile.
                 del photos.usable[digest]

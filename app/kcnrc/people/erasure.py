@@ -1,16 +1,14 @@
 """Erasing people and faces, and keeping erased people from coming back."""
 
-from itertools import compress
-
 from sqlalchemy import Connection
 
 from kcnrc.auth.callers import Caller, record
 from kcnrc.errors import Conflict
-from kcnrc.gallery.likeness import likeness_for
 from kcnrc.gallery.models import Models
+from kcnrc.people.keeping import remove_pictures
 from kcnrc.people.records import existing, existing_face
 from kcnrc.schemas.people import Erasure
-from kcnrc.store import erased_ids, faces, galleries, people, snapshots
+from kcnrc.store import erased_ids, faces, people
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
@@ -35,10 +33,8 @@ def remove(
     connection: Connection, cipher: Cipher, by: KeyRow | None, gallery: GalleryRow, person: int, **why: object
 ) -> int:
     """Erases a person, with its event, and returns how many faces went. Without a `why`, it is an admin's decision."""
-    theirs = faces.of_people(connection, [person])
-    snapshots.remove(connection, _snapshots_like(connection, cipher, gallery, person))
+    theirs = remove_pictures(connection, cipher, gallery, person)
     erased_ids.add(connection, person, by_admin=not why)
-    faces.remove(connection, gallery.row_id, theirs)
     people.remove(connection, person)
     record(connection, by, EventRow("person.erased", gallery.id, person=person, detail={"faces": len(theirs), **why}))
     return len(theirs)
@@ -83,13 +79,3 @@ def free_id(
         if not dry_run:
             erased_ids.remove(connection, cipher, caller.gallery.row_id, person_id)
     return bool(erased)
-
-
-def _snapshots_like(connection: Connection, cipher: Cipher, gallery: GalleryRow, person: int) -> list[str]:
-    """The events whose snapshots seem to show the person, whether or not the door knew them."""
-    own = faces.vectors_of_person(connection, cipher, person)
-    every = snapshots.vectors(connection, cipher, gallery.row_id)
-    if not (kept := {event: one for event, one in every if own and len(one) == len(own[0])}):
-        return []
-    likeness = likeness_for(galleries.latest(connection, gallery).pipeline or "")
-    return list(compress(kept, likeness.cosines([*kept.values()], own).max(axis=1) > likeness.same_person))

@@ -6,6 +6,7 @@ from typing import Any
 
 from kcnrc.errors import Conflict, Forbidden, InvalidInput
 from kcnrc.schemas.common import validated
+from kcnrc.schemas.consent import is_refusal
 from kcnrc.schemas.people import Held, PersonFields
 from kcnrc.schemas.rosters import Objection
 from kcnrc.schemas.spelling import as_seen, check_spelling
@@ -37,7 +38,9 @@ def changed_by_file(person: PersonRow, updates: Updates, key: KeyRow) -> tuple[P
         metadata=metadata if "metadata" in updates else person.metadata,
         groups=person.groups if set(wanted.groups) == set(person.groups) else wanted.groups,
     )
-    after, objections = _within_holds(_checked(person, wanted), updates)
+    if is_refusal(person.consent) and not wanted.consent:  # A blank is no consent.
+        wanted = replace(wanted, consent=person.consent)
+    after, objections = _within_holds(person, _checked(person, wanted), updates)
     least = vars(narrowed(person, vars(after)))
     for field in _needing_admin(person, after, key):
         after = replace(after, **{field: least[field]})
@@ -49,8 +52,10 @@ def narrowed(person: PersonRow, limits: Updates) -> PersonRow:
     """Applies each limit only where it takes access away. The end may precede the start, if a hire never comes."""
     groups = person.groups if limits.get("groups") is None else limits["groups"]
     kept = {*groups, *map(as_seen, groups)}  # A stray invisible character must not put someone out of their group.
+    is_withdrawal = is_refusal(limits.get("consent")) and not is_refusal(person.consent)
     return replace(
         undamaged(person),
+        consent=limits["consent"] if is_withdrawal else person.consent,
         active=person.active and limits.get("active", True),
         groups=[group for group in person.groups if group in kept],
         valid_from=max(filter(None, (person.valid_from, limits.get("valid_from"))), default=None),
@@ -76,6 +81,7 @@ def holding(before: PersonRow, after: PersonRow, decided: Collection[str]) -> Pe
             suspended=not after.active and (held.suspended or "active" in decided),
             without_groups=tuple(sorted({*held.without_groups, *before.groups} - set(after.groups))),
             only_groups=held.only_groups if set(after.groups) <= set(before.groups) else None,
+            no_consent=is_refusal(after.consent) and (held.no_consent or "consent" in decided),
             **dates,
         ),
     )
@@ -85,7 +91,7 @@ def as_imported(before: PersonRow, after: PersonRow, source: str | None) -> Pers
     """What a one-off import takes from a roster's person is a decision, which that roster must not undo."""
     if source or not before.listed or not loses_access(before, after):
         return after
-    return holding(before, after, ["active"] if before.active else ())
+    return holding(before, after, [name for name in ("active", "consent") if vars(before)[name] != vars(after)[name]])
 
 
 def check_new_name(field: str, name: str) -> None:
@@ -103,7 +109,7 @@ def undamaged(person: PersonRow) -> PersonRow:
     return person
 
 
-def _within_holds(wanted: PersonRow, updates: Updates) -> tuple[PersonRow, list[Objection]]:
+def _within_holds(person: PersonRow, wanted: PersonRow, updates: Updates) -> tuple[PersonRow, list[Objection]]:
     held = wanted.held
     groups = [
         group
@@ -112,6 +118,9 @@ def _within_holds(wanted: PersonRow, updates: Updates) -> tuple[PersonRow, list[
     ]
     after = narrowed(wanted, dict(held) | {"active": not held.suspended, "groups": groups})
     conflicts = []
+    if held.no_consent and not is_refusal(wanted.consent):
+        after = replace(after, consent=person.consent)
+        conflicts.append("consent: it was withdrawn by hand, and stays withdrawn.")
     has_left = updates.get("active") is False or (updates.get("valid_until") and updates["valid_until"] <= now())
     if held.suspended and not has_left:
         conflicts.append("active: they were suspended by hand, and stay suspended.")
@@ -152,7 +161,7 @@ def _needing_admin(before: PersonRow, after: PersonRow, key: KeyRow) -> list[str
         "valid_from": before.valid_from and (not after.valid_from or after.valid_from < before.valid_from),
         "valid_until": before.valid_until and (not after.valid_until or after.valid_until > before.valid_until),
         "retain_until": after.retain_until != before.retain_until,  # Later widens; earlier erases.
-        "consent": before.consent and after.consent != before.consent,
+        "consent": before.consent and after.consent not in (before.consent, narrowed(before, vars(after)).consent),
     }
     return [name for name, needed in needs_admin.items() if needed]
 

@@ -7,7 +7,9 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
 
 from kcnrc.auth.callers import Caller
+from kcnrc.people.keeping import erase_faces
 from kcnrc.schemas.common import differences
+from kcnrc.schemas.consent import is_refusal
 from kcnrc.store import people, private_changes
 from kcnrc.store.cipher import Cipher
 from kcnrc.store.people import PersonRow
@@ -60,3 +62,5 @@ def update(
 ) -> None:
     people.save(connection, cipher, caller.gallery.row_id, after)
     record(connection, cipher, caller, "person.updated", before, after, given)
+    if is_refusal(after.consent):
+        erase_faces(connection, cipher, caller.key, caller.gallery, after, "no_consent")

@@ -9,6 +9,7 @@ from kcnrc.errors import Conflict, NotFound
 from kcnrc.people import history
 from kcnrc.people.fields import changed_by_hand, holding, narrowed, updates_in
 from kcnrc.schemas.common import differences
+from kcnrc.schemas.consent import is_refusal
 from kcnrc.schemas.people import FaceInfo, Person, PersonUpdate, Restricted, Restriction
 from kcnrc.store import faces, people
 from kcnrc.store.cipher import Cipher
@@ -37,7 +38,10 @@ def update(store: Store, caller: Caller, person_id: str, fields: PersonUpdate) -
 def restrict(store: Store, caller: Caller, person_id: str, limits: Restriction) -> Restricted:
     with store.database.write() as connection:
         before = existing(connection, store.cipher, caller, person_id)
-        after = holding(before, narrowed(before, dict(limits)), () if limits.active else ["active"])
+        decided = [
+            name for name, is_so in (("active", not limits.active), ("consent", is_refusal(limits.consent))) if is_so
+        ]
+        after = holding(before, narrowed(before, dict(limits)), decided)
         if after != before and not limits.dry_run:
             history.update(connection, store.cipher, caller, before, after)
         changed = sorted(history.changes_between(before, after))

@@ -29,7 +29,7 @@ class DoorFields(Input):
     gallery: Slug = "default"
     allowed_groups: AllowedGroups = None
     schedules: dict[Annotated[Identifier, AfterValidator(check_spelling)], Slug] = Field(
-        default={}, max_length=100, description="A schedule's id, by group. Other groups are admitted at all hours."
+        default={}, max_length=100, description="By group of `allowed_groups`. One without is admitted at all hours."
     )
     rotation: Rotation = 0
     liveness: LivenessMode = Field(default="enforce", description="`off` suits an infrared camera.")

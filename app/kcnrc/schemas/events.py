@@ -18,6 +18,7 @@ EventType = Literal[
     "person.updated",
     "person.erased",
     "person.exported",
+    "person.shut_out",
     "face.erased",
     "face.read",
     "snapshot.read",

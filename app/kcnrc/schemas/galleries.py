@@ -14,6 +14,9 @@ class GallerySettings(Input):
     cropped: bool = Field(default=False, description="Every image is already cut to one face.")
     store_crops: bool = Field(default=True, description="Without crops the features can never change.")
     learn: bool = Field(default=False, description="Store a few faces a person from clear matches. Off erases them.")
+    erase_leavers_after_days: int | None = Field(
+        default=None, ge=0, le=36_500, description="Erase the faces of whoever is suspended or expired for this long."
+    )
     threshold: float | None = Field(default=None, gt=0, le=1, description="Overrides the budget.")
     max_atoms_per_person: int | None = Field(default=None, ge=1, le=10_000, description="Applied at each fit.")
     # Null takes the features' default. Shipped statistics exist for the defaults alone.

@@ -18,7 +18,7 @@ class PersonFields(Input):
     groups: list[Identifier] = Field(default_factory=list, max_length=100, examples=[["staff"]])
     valid_from: Moment | None = None
     valid_until: Moment | None = Field(default=None, description="Exclusive.")
-    consent: Text | None = Field(default=None, description="A reference to this person's consent.")
+    consent: Text | None = Field(default=None, description="A reference. A refusal, such as `no`, erases their faces.")
     retain_until: Moment | None = Field(default=None, description="When the person is erased; in the future.")
 
 
@@ -43,6 +43,7 @@ class Restriction(Input):
     groups: list[Identifier] | None = Field(default=None, max_length=200, description="They leave all other groups.")
     valid_from: Moment | None = Field(default=None, description="Applies if it is later than theirs.")
     valid_until: Moment | None = Field(default=None, description="Applies if it is earlier than theirs.")
+    consent: Text | None = Field(default=None, description="Applies if it is a refusal, which erases their faces.")
     dry_run: bool = Field(default=False, description="Answer as usual, and store nothing.")
 
 
@@ -54,6 +55,7 @@ class Held(BaseModel, frozen=True):
     only_groups: tuple[str, ...] | None = Field(default=None, description="If it is not known which were removed.")
     valid_from: datetime | None = None
     valid_until: datetime | None = None
+    no_consent: bool = False
 
 
 NOTHING_HELD = Held()

@@ -22,12 +22,14 @@ class RosterRow(PersonFields):
     )
     refused: dict[Sha256, Slug] = Field(default={}, description="Photos not to ask for again, each with its reason.")
     allow_erased: bool = False
+    ends_roster: bool | None = Field(default=None, description="Note whether they are in the file's last rows.")
 
 
 class RosterRows(Input):
     source: Slug | None = Field(default=None, description="The roster's name. Without it, nobody is adopted.")
     rows: list[RosterRow] = Field(max_length=limits.ROSTER_ROWS)
     dry_run: bool = Field(default=False, description="Answer as usual, and store nothing.")
+    confirmed: bool = Field(default=False, description="Let a null `valid_until` undo one that has passed.")
 
 
 class Objection(BaseModel):
@@ -40,7 +42,13 @@ class RowOutcome(BaseModel):
     skipped: bool = Field(default=False, description="They are erased, damaged or another roster's.")
     has_access: bool = Field(default=False, description="Before the change: active, and within their dates.")
     awaits_access: bool = Field(default=False, description="Before the change: active, with a start yet to come.")
+    has_left: bool = Field(default=False, description="After the change: suspended, or past their end.")
     loses_access: bool = False
+    gains_access: bool = Field(default=False, description="They gain a group or time, or a suspension ends.")
+    readmits: bool = Field(default=False, description="The row would let a leaver in again, with no later start.")
+    ended_roster: bool = Field(default=False, description="What `ends_roster` last noted.")
+    wants_no_face: bool = Field(default=False, description="They do not consent, or the gallery erases such leavers'.")
+    awaits_row: bool = Field(default=False, description="No face of theirs can be stored until the row is applied.")
     changes_anything: bool = Field(default=False, description="Also if only what is noted of them changes.")
     changes: dict[str, dict[str, Any]] = Field(default={}, description="`from` and `to`, by field.")
     objections: list[Objection] = []

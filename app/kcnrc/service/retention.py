@@ -1,11 +1,14 @@
-"""Erases the people, events and snapshots whose time is up."""
+"""Erases the people, faces, events and snapshots whose time is up."""
 
 from datetime import timedelta
 
-from kcnrc.people import erasure
+from sqlalchemy import Connection
+
+from kcnrc.people import erasure, keeping
 from kcnrc.store import events, galleries, people, refused_photos, snapshots
 from kcnrc.store.database import Database
 from kcnrc.store.encrypted import Store
+from kcnrc.store.galleries import GalleryRow
 from kcnrc.store.tables import now
 
 _PEOPLE_A_WRITE, _EVENTS_A_WRITE, _SNAPSHOTS_A_WRITE = 50, 2000, 200  # Small, as doors wait for each write.
@@ -27,6 +30,20 @@ def purge(store: Store, days: float) -> None:
     if events_due:
         with database.write() as connection:
             events.remove_before(connection, oldest_kept, _EVENTS_A_WRITE)
+
+
+def erase_leavers_faces(store: Store, gallery: GalleryRow) -> None:
+    def due(connection: Connection, row: GalleryRow) -> list[int]:
+        since = keeping.leavers_since(row)
+        return people.leavers_with_faces(connection, row.row_id, since, _PEOPLE_A_WRITE) if since else []
+
+    with store.database.read() as connection:
+        if not due(connection, gallery):
+            return
+    with store.database.write() as connection:
+        gallery = galleries.latest(connection, gallery)
+        for person in people.by_row_ids(connection, store.cipher, due(connection, gallery)).values():
+            keeping.erase_faces(connection, store.cipher, None, gallery, person, "access_ended")
 
 
 def purge_pictures(database: Database) -> None:

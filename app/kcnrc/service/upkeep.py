@@ -33,6 +33,7 @@ class Upkeep:
         service, each_gallery = self._service, self._for_each_gallery
         notes = service.event_log.flush, service.recorder.last_heard.store, service.key_use.store
         days = service.settings.event_retention_days
+        erase_leavers = partial(retention.erase_leavers_faces, service.store)
         threads = [
             cameras := self._start("cameras", _TICK_S, service.cameras.renew_and_watch),
             self._start("refits", _TICK_S, partial(each_gallery, self._fitter.refit_if_due)),
@@ -41,6 +42,7 @@ class Upkeep:
             self._start("directory", _SLOW_TICK_S, service.directory.update_indexes),
             self._start("webhooks", _TICK_S, self._send_webhooks),
             self._start("retention", _TICK_S, partial(retention.purge, service.store, days)),
+            self._start("leavers", _SLOW_TICK_S, partial(each_gallery, erase_leavers)),
             self._start("notes", _SLOW_TICK_S, *notes, partial(retention.purge_pictures, service.database)),
             self._start("metrics", _SLOW_TICK_S, self._measure, memory.release),
         ]

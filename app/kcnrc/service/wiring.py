@@ -23,6 +23,7 @@ from kcnrc.gallery.features import Features
 from kcnrc.gallery.management import GalleryManager
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.switching import Switcher
+from kcnrc.people import keeping
 from kcnrc.people.directory import Directory
 from kcnrc.people.enrolment import Enroller
 from kcnrc.plumbing import logs
@@ -99,6 +100,7 @@ class Service:
     def _load(self, row: GalleryRow) -> None:
         if screening.is_due(row):
             with self.database.write() as connection:
+                keeping.erase_refusers(connection, self.store.cipher, row)
                 row = screening.screen(connection, self.store.cipher, galleries.latest(connection, row))
         if (name := self.features.name(row)) != "sface":
             self.features.catalogue.pull(name, download=not self.settings.offline)

@@ -17,7 +17,7 @@ from kcnrc.errors import Conflict, InvalidInput, Unavailable
 from kcnrc.store import postgresql
 
 log = logging.getLogger(__name__)
-SCHEMA_REVISION = "8"  # The newest migration.
+SCHEMA_REVISION = "9"  # The newest migration.
 _WAIT_S = postgresql.LOCK_WAIT_S
 # Without `fullfsync`, a commit on macOS stops at the drive's cache.
 _SQLITE_PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")

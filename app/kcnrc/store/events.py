@@ -22,7 +22,7 @@ _CHANGES_A_PERSON = events.c.type.in_(("person.enrolled", "person.updated", "per
 _WITH_KEY_NAMES = select(events, keys.c.name.label("key_name")).outerjoin(keys, keys.c.id == events.c.key_id)
 
 
-def _new_id() -> str:
+def new_id() -> str:
     """A random id that begins with the time, so that the index grows at its end."""
     return f"{time.time_ns() // 10**6:012x}{secrets.token_hex(8)}"
 
@@ -41,7 +41,7 @@ class EventRow:
     detail: dict[str, Any] | None = None
     door: str | None = None
     other_person: int | None = None
-    id: str = field(default_factory=_new_id)
+    id: str = field(default_factory=new_id)
     time: datetime = field(default_factory=now)
 
 

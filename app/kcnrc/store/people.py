@@ -10,17 +10,18 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, cast, column, delete, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, cast, column, delete, exists, insert, select, update
 from sqlalchemy.types import LargeBinary
 
 from kcnrc.schemas.people import NOTHING_HELD, Held
 from kcnrc.schemas.reasons import Reason
 from kcnrc.store.cipher import Cipher, Damaged
-from kcnrc.store.tables import now, people
+from kcnrc.store.tables import faces, now, people
 
 log = logging.getLogger(__name__)
-_ENCRYPTED = ("id", "name", "metadata", "consent", "roster_photos")
-_PLAIN = ("active", "listed", "source", "groups", "held", "valid_from", "valid_until", "retain_until", "created_at")
+_ENCRYPTED = ("id", "name", "metadata", "consent", "roster_photos", "ends_roster")
+_TIMES = ("valid_from", "valid_until", "retain_until", "created_at", "suspended_at")
+_PLAIN = ("active", "listed", "source", "groups", "held", *_TIMES)
 # Bytes and untyped columns, so that a damaged value fails in its own row, and not in the query for all.
 _SELECT: Select[*tuple[Any, ...]] = select(
     people.c.key, cast(people.c.id_digest, LargeBinary), cast(people.c.profile, LargeBinary), *map(column, _PLAIN)
@@ -46,6 +47,9 @@ class Validity(NamedTuple):
             return "not_yet_valid"
         return "expired" if self.end and moment >= self.end else None
 
+    def has_ended(self, moment: datetime) -> bool:
+        return not self.active or bool(self.end and moment >= self.end)
+
 
 @dataclass(frozen=True)
 class PersonRow:
@@ -63,6 +67,8 @@ class PersonRow:
     source: str | None = None
     listed: bool = False
     roster_photos: dict[str, str] = field(default_factory=dict)  # Each file's SHA-256, and its face's source digest.
+    ends_roster: bool = False  # They were in its last rows, which a cut file lacks.
+    suspended_at: datetime | None = None  # `save` keeps it.
     row_id: int = 0  # 0 until it is stored.
     damaged: bool = False
 
@@ -116,6 +122,7 @@ def save(connection: Connection, cipher: Cipher, gallery: int, person: PersonRow
     digest = id_digest(cipher, gallery, person.id)
     profile = json.dumps({name: getattr(person, name) for name in _ENCRYPTED}).encode()
     values = {name: getattr(person, name) for name in _PLAIN}
+    values["suspended_at"] = None if person.active else person.suspended_at or now()
     values["held"] = person.held.model_dump(mode="json", exclude_defaults=True) or None
     values |= {"gallery": gallery, "id_digest": digest, "profile": cipher.encrypt(profile, profile_context(digest))}
     if not person.row_id:
@@ -132,6 +139,15 @@ def past_retention(connection: Connection, most: int) -> list[tuple[int, int]]:
     """The people due for erasure: each one's row id, with their gallery's."""
     due = select(people.c.key, people.c.gallery).where(people.c.retain_until <= now())
     return list(map(tuple, connection.execute(due.limit(most))))
+
+
+def leavers_with_faces(connection: Connection, gallery: int, since: datetime, most: int) -> list[int]:
+    """The row ids of those who have been suspended or expired since then, or longer."""
+    has_left = (people.c.valid_until <= since) | (people.c.suspended_at <= since)
+    has_face = exists().where(faces.c.person == people.c.key)
+    return list(
+        connection.scalars(select(people.c.key).where(people.c.gallery == gallery, has_left, has_face).limit(most))
+    )
 
 
 def profile_context(digest: bytes) -> bytes:

@@ -58,6 +58,11 @@ def vectors(connection: Connection, cipher: Cipher, gallery: int) -> Iterator[tu
             yield event_id, np.frombuffer(cipher.decrypt(encrypted, context(event_id)), _VECTOR_TYPE)
 
 
+def naming(connection: Connection, person: int) -> list[str]:
+    theirs = (snapshots.c.person == person) | (snapshots.c.other_person == person)
+    return list(connection.scalars(select(snapshots.c.event).where(theirs)))
+
+
 def doors_with_any(connection: Connection) -> list[DoorRow]:
     return [DoorRow(*row) for row in connection.execute(_DOORS_WITH_ANY)]
 

@@ -85,6 +85,7 @@ people = _numbered(
     Column("held", JSON(none_as_null=True)),
     Column("source", Text),
     required("listed", Boolean, server_default=false()),
+    Column("suspended_at", UtcDateTime),
     UniqueConstraint("gallery", "id_digest", name="uq_people_id"),
     Index("ix_people_gallery", "gallery", "key"),
 )

@@ -12,6 +12,7 @@ export const EVENT_TITLES = {
   "person.updated": "Person changed",
   "person.erased": "Person erased",
   "person.exported": "Person exported",
+  "person.shut_out": "Person no longer admitted",
   "face.erased": "Face removed",
   "face.flagged": "Face found unusable",
   "face.learned": "Face learned",
@@ -44,6 +45,13 @@ export const EVENT_TITLES = {
   "webhook.deleted": "Webhook deleted",
   "secret.rotated": "Secret rotated",
   "backup.restored": "Backup restored",
+};
+
+const CAUSES = {
+  lockdown: "With all other doors",
+  no_consent: "They do not consent",
+  access_ended: "Their access ended long enough ago",
+  named_groups: "A door with schedules must name its groups",
 };
 
 export const titleOf = (event) => EVENT_TITLES[event.type] ?? spelledOut(event.type);
@@ -80,6 +88,7 @@ export function detailsOf(event, keyNames = {}) {
     detail.test && "A test",
     event.decision === "match" && detail.liveness === "spoof" && "The face did not seem live",
     event.score != null && `Score ${event.score.toFixed(2)}, threshold ${event.threshold?.toFixed(2) ?? "none"}`,
+    detail.doors && `At ${detail.doors.join(", ")}`,
     detail.schedule && `Schedule ${detail.schedule}`,
     detail.key_id && `${named({ id: detail.key_id, name: keyNames[detail.key_id] })}, with the role ${detail.role}`,
     event.type.startsWith("gallery.") && `Gallery ${event.gallery}`,
@@ -90,7 +99,7 @@ export function detailsOf(event, keyNames = {}) {
     ...Object.entries(detail.changes ?? {}).map(([name, change]) => changeInWords(name, change, isNew)),
     ...(event.type === "door.created" ? settingsInWords(detail) : []),
     detail.error && plain(detail.error),
-    detail.cause && (detail.cause === "lockdown" ? "With all other doors" : plain(detail.cause)),
+    detail.cause && (CAUSES[detail.cause] ?? plain(detail.cause)),
   ].filter(Boolean);
 }
 

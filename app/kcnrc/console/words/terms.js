@@ -72,6 +72,7 @@ const FIELDS = {
   false_accept_rate: "Budget",
   threshold: "Hand-set threshold",
   learn: "Learning from matches",
+  erase_leavers_after_days: "Days to keep leavers' faces",
 };
 
 export const fieldInWords = (name) => FIELDS[name] ?? spelledOut(name.replace(/^metadata\./, ""));

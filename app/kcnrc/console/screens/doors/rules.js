@@ -41,7 +41,7 @@ export function RulesStep({ door, change, next }) {
       name: values.name?.trim() || null,
       gallery: values.gallery,
       allowed_groups,
-      schedules: only(values.schedules, (group, schedule) => schedule && (allowed_groups?.includes(group) ?? true)),
+      schedules: only(values.schedules, (group, schedule) => schedule && allowed_groups?.includes(group)),
       liveness: values.liveness,
       snapshot_days: Number(values.snapshot_days),
     };
@@ -74,7 +74,7 @@ export function RulesStep({ door, change, next }) {
         ${galleries.length > 1 && html`<${Select} label="Looks in" options=${galleries} ...${form.field("gallery")} />`}
       </div>
       <${GroupsField} form=${form} name="allowed_groups" legend="Admits" all="Everyone" groups=${groups} />
-      <${Hours} form=${form} groups=${groups.value ?? []} />
+      <${Hours} form=${form} />
       <div class="fields">
         <${Select} label="Liveness" options=${Object.entries(LIVENESS)} ...${form.field("liveness")} />
         <${Field} label="Days to keep snapshots" type="number" required min="0" max="365"
@@ -88,14 +88,13 @@ export function RulesStep({ door, change, next }) {
     <//>`;
 }
 
-function Hours({ form, groups }) {
+function Hours({ form }) {
   const { api } = useSession();
   const { value: schedules = [] } = useReply((signal) => api.list("schedules", {}, signal), []);
   const { allowed_groups: ticked, new_groups = "", schedules: byGroup } = form.values;
-  const typed = commaList(new_groups);
-  const admitted =
-    ticked || typed.length ? [...(ticked ?? []), ...typed] : [...groups.map(({ id }) => id), ...Object.keys(byGroup)];
-  if (!schedules.length || !admitted.length) return null;
+  const admitted = [...(ticked ?? []), ...commaList(new_groups)];
+  if (!schedules.length) return null;
+  if (!admitted.length) return html`<p class="hint">Everyone is admitted at all hours. Tick groups to give them hours.</p>`;
   const options = [["", "All hours"], ...schedules.map(({ id, name }) => [id, name || id])];
   const choice = (group) => html`
     <${Select} key=${group} label="Hours for ${group}" options=${options}

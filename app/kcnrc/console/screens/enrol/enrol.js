@@ -144,7 +144,7 @@ const NewPersonFields = ({ form, groups }) => html`
   <${GroupsField} form=${form} name="groups" legend="Groups" groups=${groups} />
   <div class="fields">
     <${Field} label="Valid until" type="datetime-local" hint="Empty for no end." ...${form.field("valid_until")} />
-    <${Field} label="Consent" maxlength="200" hint="Where it is on record." ...${form.field("consent")} />
+    <${Field} label="Consent" maxlength="200" hint="Where it is on record. “No” stores no face." ...${form.field("consent")} />
   </div>`;
 
 async function findPerson(api, id, signal) {

@@ -52,9 +52,10 @@ export function DoorsOf({ person }) {
     </section>`;
 }
 
-const heldInWords = ({ suspended, without_groups, only_groups, valid_from, valid_until }) =>
+const heldInWords = ({ suspended, without_groups, only_groups, valid_from, valid_until, no_consent }) =>
   [
     suspended && "suspended",
+    no_consent && "consent withdrawn",
     without_groups.length && `out of ${without_groups.join(", ")}`,
     only_groups && `in no group${only_groups.length ? ` but ${only_groups.join(", ")}` : ""}`,
     valid_from && `not before ${when(valid_from)}`,
