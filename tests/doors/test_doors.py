@@ -3,9 +3,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 
-from devtools.server import Server, checked, wait_until
+from devtools.server import ADMIN_KEY, Server, checked, wait_until
 from tests.helpers import assert_problem, face, opened, saved
 
 # Runs the service with fits that do not end while the file `hold` exists.
@@ -214,6 +215,18 @@ def test_events_and_metrics_name_the_door(server, vectors, key_for):
     assert len(events_at(server.api, front.door, type="identify")) == 3
 
 
+def test_figures_by_door_need_a_key_that_may_see_the_door(server, vectors, key_for, new_key, new_gallery, connect):
+    reader = key_for(vectors, door=add_door(vectors))
+    reader.identify(face(1))
+    ours, theirs = (new_key(vectors, "auditor", galleries=[one.gallery]) for one in (vectors, new_gallery(server)))
+    wait_until(lambda: ours.get("/metrics").text.count(f'door="{reader.door}"') > 2)
+    for text in (httpx.get(f"{server.url}/metrics", trust_env=False).text, theirs.get("/metrics").text):
+        assert "kcnrc_decisions_total" in text
+        assert 'door="' not in text
+    assert_problem(reader.get("/metrics"), 403)
+    assert_problem(connect(server, "not-a-key").get("/metrics"), 401)
+
+
 def test_a_trial_teaches_the_door_nothing(server, vectors, key_for):
     vectors.enroll("a", face(1))
     door = add_door(vectors, allowed_groups=["staff"])
@@ -281,11 +294,12 @@ def test_comprefaces_routes_obey_the_door(server, classic, key_for, orl):
     wait_until(lambda: len(events_at(server.api, reader.door, type="identify")) == 4)
 
 
-def test_a_restore_keeps_later_narrowing_and_deletion(tmp_path, database_settings, kcnrc, key_for):
+def test_a_restore_locks_down_the_doors_that_have_changed(tmp_path, database_settings, kcnrc, key_for):
     with Server(tmp_path, **database_settings) as server:
         api, readers = server.api, {}
         use_vectors(api)
         doors = {"narrowed": ["staff", "x"], "swapped": ["staff"], "widened": ["x"], "locked": None, "deleted": None}
+        doors["same"] = ["staff"]
         for door, groups in doors.items():
             checked(api.post("/v1/doors", json={"id": door, "allowed_groups": groups}))
             readers[door] = key_for(api, door=door)
@@ -298,12 +312,23 @@ def test_a_restore_keeps_later_narrowing_and_deletion(tmp_path, database_setting
         server.stop()
         report = kcnrc("restore", "before.backup", "--yes", **database_settings).stdout
         server.start()
-        for line in ("`allowed_groups` of door narrowed.", "`mode` of door locked.", "deletion of door deleted."):
-            assert line in report
+        assert (
+            'narrowed comes back in lockdown: allowed_groups is ["x"] now, and goes back to ["staff", "x"].' in report
+        )
+        assert "Door deleted is deleted." in report
         assert_problem(attempt(readers.pop("deleted"), face(1)), 401)
         assert_problem(api.get("/v1/doors/deleted"), 404)
         reasons = [outcome(attempt(reader, face(1)))[1] for reader in readers.values()]
-        assert reasons == ["not_in_group"] * 3 + ["lockdown"]
+        assert reasons == ["lockdown"] * 4 + [None]
+        assert checked(api.get("/v1/lockdown"))["doors"] == ["narrowed", "swapped", "widened", "locked"]
+        kcnrc("lockdown", "--lift", url=server.url, key=ADMIN_KEY)
+        assert [outcome(attempt(reader, face(1)))[1] for reader in readers.values()] == [
+            None,
+            None,
+            "not_in_group",
+            None,
+            None,
+        ]
 
 
 def test_revocation_and_retention_do_not_wait_for_a_fit(tmp_path, key_for):

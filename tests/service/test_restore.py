@@ -11,15 +11,14 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select, text, update
 
 from devtools.server import Server, checked, environment
-from kcnrc.errors import Unavailable
+from kcnrc.errors import Conflict, Unavailable
 from kcnrc.service import backups
 from kcnrc.settings import Settings
-from kcnrc.store import events, galleries, people, scratch, secret, tables
+from kcnrc.store import events, galleries, later_rows, people, scratch, secret, tables
 from kcnrc.store.opening import open_database
-from kcnrc.store.restore_rules import RULES
 from tests.helpers import face
 
 NAMES = ("leaver", "barred", "shortened", "trimmed", "bystander")
@@ -33,6 +32,7 @@ def live_on(server, back_up):
     fields = {"groups": ["lab", "hall"], "metadata": {"home": "x", "desk": "y"}}
     faces = [api.enroll(name, face(n), face(n, 1), **fields)["faces"] for n, name in enumerate(NAMES)]
     key = checked(api.post("/v1/keys", json={"name": "stolen", "role": "door"}))
+    checked(api.post("/v1/doors", json={"id": "front", "mode": "observe"}))
     hook = checked(api.post("/v1/webhooks", json={"url": f"{server.url}/none", "types": ["compare"]}))
     api.model()
     back_up("first.db")
@@ -94,6 +94,18 @@ def assert_nothing_came_back(settings):
     assert run(settings, select(tables.webhooks)) == run(settings, select(tables.models)) == []
 
 
+def assert_locked_down(settings):
+    modes = select(*tables.doors.c["mode", "mode_after_lockdown"]).order_by(tables.doors.c.key)
+    assert run(settings, modes) == [("lockdown", "normal"), ("lockdown", "observe")]
+
+
+def assert_moved_aside(settings, report):
+    (aside,) = settings.data_dir.glob("kcnrc.db.unreadable-*[0-9]")
+    assert str(aside) in report
+    assert_locked_down(settings)
+    return aside
+
+
 def spoil_table(settings, *names):
     path = settings.data_dir / "kcnrc.db"
     with closing(sqlite3.connect(path)) as database:
@@ -125,7 +137,7 @@ def test_later_removals_and_events_are_kept(tmp_path, database_settings):
     assert everyone(settings)["next"].row_id > max(one["person_ref"] or 0 for one in before)
 
 
-def test_later_decisions_hours_and_history_are_kept(tmp_path, database_settings, orl, new_key):
+def test_later_decisions_and_history_are_kept(tmp_path, database_settings, orl, new_key):
     settings = Settings(data_dir=tmp_path / "data", **database_settings)
     with Server(tmp_path, **database_settings) as server:
         api = server.api
@@ -139,7 +151,7 @@ def test_later_decisions_hours_and_history_are_kept(tmp_path, database_settings,
         checked(api.delete("/v1/people/came and went"))
         checked(api.patch("/v1/people/barred", json={"active": False, "name": "After"}))
         checked(api.post("/v1/schedules", json={"id": "never", "timezone": "UTC", "weekly": {}}))
-        checked(api.patch(door_path, json={"schedules": {"staff": "never"}}))
+        checked(api.patch(door_path, json={"allowed_groups": ["staff"], "schedules": {"staff": "never"}}))
         checked(api.post("/v1/lockdown"))
         server.stop()
         if not database_settings:  # With PostgreSQL, a new secret comes from the environment.
@@ -152,8 +164,7 @@ def test_later_decisions_hours_and_history_are_kept(tmp_path, database_settings,
         renamed = checked(api.get("/v1/events?type=person.updated"))["items"][0]
         assert renamed["detail"]["changes"]["name"] == {"from": "Before", "to": "After"}
         assert [api.get(f"/v1/events/{one}/snapshot").status_code for one in (unknown_yet, stranger)] == [404, 200]
-        assert [checked(api.get(door_path))[name] for name in ("mode", "schedules")] == ["lockdown", {"staff": "never"}]
-        assert checked(api.get("/v1/schedules/never"))["weekly"] == {}
+        assert [checked(api.get(door_path))[name] for name in ("mode", "schedules")] == ["lockdown", {}]
 
 
 @pytest.mark.parametrize("purged", [False, True])
@@ -173,10 +184,13 @@ def test_a_newer_backup_brings_its_newer_people(site):
     assert everyone(site).keys() == {*NAMES, "newcomer"}
 
 
-def test_rows_that_vanished_without_an_event_come_back(site):
-    run(site, delete(tables.people).where(tables.people.c.key == everyone(site)["bystander"].row_id))
+def test_someone_who_was_erased_between_two_restores_stays_erased(site, tmp_path):
     restore(site)
-    assert_nothing_came_back(site)
+    with Server(tmp_path) as server:
+        server.api.enroll("newcomer", face(9))
+        checked(server.api.delete("/v1/people/newcomer"))
+    assert "erasure of 'newcomer'" in restore(site, "second.db")
+    assert "newcomer" not in everyone(site)
 
 
 def test_a_backup_of_another_installation_is_restored_whole(site, tmp_path):
@@ -189,6 +203,7 @@ def test_a_backup_of_another_installation_is_restored_whole(site, tmp_path):
             events.add(connection, [events.EventRow("person.erased", "default", person=1)])
     assert "another installation" in restore(other)
     assert everyone(other).keys() == set(NAMES)
+    assert_locked_down(other)
 
 
 def test_a_backup_from_before_two_rotations_is_put_under_the_newest_secret(site):
@@ -201,31 +216,27 @@ def test_a_backup_from_before_two_rotations_is_put_under_the_newest_secret(site)
         restore(site)
 
 
-@pytest.mark.parametrize(
-    "tables_lost", [["events"], ["people", "faces", "keys", "galleries", "webhooks"], ["keyring", "sqlite_sequence"]]
-)
-def test_rows_and_events_stand_in_for_each_other(site, tables_lost):
-    spoil_table(site, *tables_lost)
-    assert ("could not be read" in restore(site)) == ("keyring" not in tables_lost)
+@pytest.mark.parametrize("table", ["events", "people", "keys", "keyring", "sqlite_sequence", None])
+def test_a_corrupt_file_is_moved_aside_whole_and_the_doors_are_locked_down(site, table):
+    spoil_table(site, table) if table else spoil(site.data_dir / "kcnrc.db", 0, 100)
+    corrupt = (site.data_dir / "kcnrc.db").read_bytes()
+    with pytest.raises(Conflict, match="--yes"):
+        backups.restore(site, site.data_dir.parent / "first.db", print, lambda: False, [])
+    assert assert_moved_aside(site, restore(site)).read_bytes() == corrupt
+    assert everyone(site).keys() == set(NAMES)
+
+
+def test_a_value_that_cannot_be_read_leaves_no_half_of_a_comparison(site):
+    run(site, text("UPDATE keys SET revoked_at = 'x' WHERE revoked_at IS NOT NULL"))
+    assert_moved_aside(site, restore(site))
+    assert everyone(site).keys() == set(NAMES)
+
+
+def test_someone_whose_record_is_damaged_comes_back_whole_but_suspended(site):
+    barred = tables.people.c.key == everyone(site)["barred"].row_id
+    run(site, update(tables.people).where(barred).values(profile=b"garbled"))
+    assert "'barred' comes back suspended" in restore(site)
     assert_nothing_came_back(site)
-
-
-@pytest.mark.parametrize("length", [16, 100, 4096])
-def test_a_damaged_start_hides_nothing(site, length):
-    spoil(site.data_dir / "kcnrc.db", 0, length)
-    restore(site)
-    assert_nothing_came_back(site)
-
-
-def test_changes_in_the_log_of_a_killed_service_survive_a_damaged_start(site, tmp_path):
-    with Server(tmp_path) as server:
-        server.api.model()
-        checked(server.api.patch("/v1/people/bystander", json={"active": False}))
-        server.stop(kill=True)
-    assert (site.data_dir / "kcnrc.db-wal").stat().st_size
-    spoil(site.data_dir / "kcnrc.db", 0, 100)
-    restore(site)
-    assert not everyone(site)["bystander"].active
 
 
 def test_a_row_hidden_by_damage_is_not_taken_for_erased(site):
@@ -236,8 +247,8 @@ def test_a_row_hidden_by_damage_is_not_taken_for_erased(site):
     with path.open("r+b") as file:
         file.seek((page - 1) * 4096 + 3)  # The page's count of rows.
         file.write((3).to_bytes(2))
-    assert "could not be read" in restore(site)
-    assert_nothing_came_back(site)
+    assert_moved_aside(site, restore(site))
+    assert "bystander" in everyone(site)
 
 
 def test_a_mistyped_secret_does_not_become_the_new_one(site):
@@ -246,17 +257,22 @@ def test_a_mistyped_secret_does_not_become_the_new_one(site):
         restore(Settings(data_dir=site.data_dir, secret_key="typo"))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DAMAGE_ROUNDS", 8))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DAMAGE_ROUNDS", 16))))
 def test_any_damage_can_be_restored_over(site, seed):
     rng, path = random.Random(seed), site.data_dir / "kcnrc.db"
     size = path.stat().st_size
-    for _ in range(rng.choice([1, 5, 40])):
+    for _ in range(rng.choice([1, 1, 5, 40])):
         spoil(path, rng.randrange(size), rng.choice([1, 50, 4096, size // 4]), seed)
     if seed % 4 == 0:
         os.truncate(path, rng.randrange(size))
     if seed % 3 == 0:
         path.with_name("kcnrc.db-wal").write_bytes(rng.randbytes(9000))
-    restore(site)
+    if "cannot be read" in (report := restore(site)):
+        assert_moved_aside(site, report)
+    else:
+        assert everyone(site).keys() == set(NAMES) - {"leaver"}
+        assert not everyone(site)["barred"].active
+        assert run(site, select(tables.keys.c.name).where(tables.keys.c.revoked_at.is_(None))) == [("admin",)]
     assert "bystander" in everyone(site)
     with closing(sqlite3.connect(path)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -270,6 +286,7 @@ def test_a_lost_database_stops_the_start_until_it_is_restored(site, lose):
     said = restore(site)
     assert "is 0 h" in said
     assert "keys revoked since work again" in said
+    assert_locked_down(site)
     assert everyone(site).keys() == set(NAMES)
 
 
@@ -330,7 +347,8 @@ def test_named_working_files_are_swept_unless_in_use(site):
         assert (in_use.exists(), left.exists()) == (True, False)
 
 
-def test_every_numbered_table_has_a_rule():
-    numbered = {table for table in tables.metadata.tables.values() if "key" in table.c}
-    carried_whole = {tables.events, tables.schedules, tables.erased_ids, tables.private_changes}
-    assert numbered - {tables.keyring} - carried_whole == {rule.table for rule in RULES}
+def test_every_numbered_table_is_accounted_for():
+    numbered = {table.name for table in tables.metadata.tables.values() if "key" in table.c}
+    carried_over = {"events", "private_changes", "erased_ids", "keys"}
+    going_back = {"keyring", "schedules", "door_samples", "liveness_scores"}
+    assert numbered - carried_over - going_back == {table.name for table in later_rows.REMOVABLE}

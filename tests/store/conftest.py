@@ -31,6 +31,10 @@ def upgraded(request, tmp_path_factory):
     settings = request.getfixturevalue("postgres").new_database() if "postgresql" in request.param else {}
     statistics = next(release.glob("statistics.json"), None)
     with released_server(release, folder, request.param, statistics_file=statistics, **settings) as server:
+        server.was_restored = request.param != "folder"
+        if server.was_restored:
+            assert {door["mode"] for door in listed(server, "doors")} <= {"lockdown"}
+            checked(server.api.delete("/v1/lockdown"))
         yield server
     assert "Traceback" not in server.log.read_text()
 

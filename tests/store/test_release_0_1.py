@@ -82,6 +82,7 @@ def test_every_door_enforces_liveness(upgraded):
 def test_a_door_key_refuses_a_print(tmp_path, way, weights, webcam, a_print, connect):
     name, printed = a_print
     with released_server(RELEASED, tmp_path, way, models_dir=weights) as server:
+        checked(server.api.delete("/v1/lockdown"))
         connect(server, gallery="orl").enroll(name, *webcam[name][:3])
         door = connect(server, KEYS["everywhere"]["key"], "orl")
         assert (door.who(webcam[name][3]), door.who(printed)) == (name, "not_live")

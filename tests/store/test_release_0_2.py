@@ -11,15 +11,29 @@ RELEASED = Path(__file__).parents[1] / "fixtures" / "release-0.2.0"
 ANSWERS = json.loads((RELEASED / "answers.json").read_text("utf-8"))
 
 
-def without(field, items):
-    return [{name: value for name, value in item.items() if name != field} for item in items]
+def as_upgraded(path, was_restored):
+    """What the release listed, with what the upgrade must change."""
+    items = {item["id"]: item.copy() for item in ANSWERS["lists"][path]}
+    if path == "people":
+        items["p7"]["faces"] = []  # Their consent is `withdrawn`.
+    if path == "doors":
+        items["yard"]["allowed_groups"] = ["cleaners", "staff"]
+        items["vault"] |= {"mode": "normal", "mode_after_lockdown": None} if was_restored else {}
+    return [{name: value for name, value in item.items() if name != "last_heard_at"} for item in items.values()]
 
 
 def test_everything_is_there(upgraded):
-    for path, items in ANSWERS["lists"].items():
-        found = listed(upgraded, path)[-len(items) :] if path == "events" else listed(upgraded, path)
-        assert cut_to(kept := without("last_heard_at", items), found) == kept
-    assert checked(upgraded.api.get("/v1/lockdown")) == ANSWERS["lockdown"]
+    for path in ANSWERS["lists"]:
+        kept = as_upgraded(path, upgraded.was_restored)
+        found = listed(upgraded, path)[-len(kept) :] if path == "events" else listed(upgraded, path)
+        assert cut_to(kept, found) == kept
+    assert upgraded.was_restored or checked(upgraded.api.get("/v1/lockdown")) == ANSWERS["lockdown"]
+
+
+def test_the_upgrade_says_who_loses_access(upgraded):
+    (shut_out,), (erased,) = (listed(upgraded, "events", type=kind) for kind in ("person.shut_out", "face.erased"))
+    assert (shut_out["person_id"], shut_out["detail"]["doors"]) == ("p6", ["yard"])
+    assert (erased["person_id"], erased["detail"]["cause"]) == ("p7", "no_consent")
 
 
 def test_the_stored_model_serves(upgraded):
@@ -30,8 +44,15 @@ def test_the_stored_model_serves(upgraded):
 def test_each_door_answers_as_before(upgraded, connect):
     assert {attempt["outcome"][0] for attempt in ANSWERS["attempts"]} == {"match", "denied", "unknown"}
     for attempt in ANSWERS["attempts"]:
-        answer = connect(upgraded, ANSWERS["keys"][attempt["door"]]).identify(face(attempt["face"], 9))
-        assert [answer["decision"], answer["reason"], (answer["person"] or {}).get("id")] == attempt["outcome"]
+        door, person, expected = attempt["door"], attempt["face"], attempt["outcome"]
+        answer = connect(upgraded, ANSWERS["keys"][door]).identify(face(person, 9))
+        outcome = [answer["decision"], answer["reason"], (answer["person"] or {}).get("id")]
+        if door == "vault" and upgraded.was_restored:
+            assert outcome[1] != "lockdown"
+        elif person == 7 and door != "gate":
+            assert (outcome[0] != "match", outcome[2]) == (True, None)
+        else:
+            assert outcome == (["denied", "not_in_group", None] if (door, person) == ("yard", 6) else expected)
 
 
 def test_the_roster_remembers_its_leavers_erasures_and_changes_by_hand(upgraded):

@@ -25,7 +25,7 @@ def start(database: Database, key: KeyRow) -> Lockdown:
         record(connection, key, EventRow("lockdown.started"))
         for door in doors_of(connection, key):
             if not door.mode_after_lockdown:
-                _set(connection, key, door, "lockdown", afterwards=door.mode)
+                set_mode(connection, key, door, "lockdown", afterwards=door.mode)
         return state(connection, key)
 
 
@@ -35,11 +35,17 @@ def lift(database: Database, key: KeyRow) -> Lockdown:
         for door in doors_of(connection, key):
             with suppress(Forbidden):  # It stays locked down, and in the reply.
                 if door.mode_after_lockdown:
-                    _set(connection, key, changeable(connection, key, door.id), door.mode_after_lockdown)
+                    set_mode(connection, key, changeable(connection, key, door.id), door.mode_after_lockdown)
         return state(connection, key)
 
 
-def _set(connection: Connection, key: KeyRow, door: DoorRow, mode: Mode, afterwards: Mode | None = None) -> None:
+def set_mode(
+    connection: Connection, key: KeyRow | None, door: DoorRow, mode: Mode, afterwards: Mode | None = None
+) -> None:
     doors.change(connection, door.row_id, mode=mode, mode_after_lockdown=afterwards)
-    detail = {"mode": mode, "cause": "lockdown", "changes": differences({"mode": door.mode}, {"mode": mode})}
+    detail = {
+        "mode": mode,
+        "cause": "lockdown" if key else "restore",
+        "changes": differences({"mode": door.mode}, {"mode": mode}),
+    }
     record(connection, key, EventRow("door.updated", door.gallery, door=door.id, detail=detail))

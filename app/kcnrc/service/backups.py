@@ -1,26 +1,44 @@
 """Backup, restore and a change of secret."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exc
 
 from kcnrc.errors import Conflict, Unavailable
-from kcnrc.service import restore_report
+from kcnrc.service import restoring
+from kcnrc.service.restoring import Opened
 from kcnrc.settings import Settings
-from kcnrc.store import backup_file, copying, events, opening, restore_merge, salvage, scratch, secret
-from kcnrc.store.cipher import Cipher, is_initialised
-from kcnrc.store.database import Database
+from kcnrc.store import backup_file, copying, events, later_rows, opening, scratch, secret
+from kcnrc.store.cipher import Cipher, Damaged, is_initialised
+from kcnrc.store.database import Database, DatabaseFailure
 from kcnrc.store.events import EventRow
 from kcnrc.store.opening import open_database
 from kcnrc.store.reencryption import encrypt_all_again
-from kcnrc.store.tables import now
+from kcnrc.store.tables import metadata, now
 
+# Garbled text, JSON and times fail as they are converted or used.
+_UNREADABLE = (Damaged, DatabaseFailure, exc.SQLAlchemyError, ValueError, TypeError, LookupError, AttributeError)
+_NOT_COMPARED = (
+    "Whoever was erased or suspended since the backup is back, and keys revoked since work again. Repeat those "
+    "changes before you end the lockdown."
+)
 _WRONG_SECRET = (
     "The secret is missing, or is not the one that this backup was made with. Put that one in {folder}/secret.key or "
     "KCNRC_SECRET_KEY; if it has been rotated since, name a file that holds it with --old-secret."
 )
+
+
+@dataclass
+class _Plan:
+    report: list[str]
+    last_row_ids: dict[str, int] = field(default_factory=dict)  # Of the existing data.
+    dropped: dict[str, list[list[int]]] = field(default_factory=dict)
+    is_compared: bool = False
+    aside: Path | None = None  # Where an unreadable file goes.
 
 
 def back_up(settings: Settings, path: Path) -> None:
@@ -40,46 +58,32 @@ def restore(
     """Restores a backup. Over existing data, it gives `tell` what will happen, and then asks `agree`."""
     url, folder = opening.database_url(settings), settings.data_dir
     opening.make_data_folder(folder)
-    with backup_file.opened(path, folder) as backup, closing(Database(url)) as database:
-        tell(restore_report.age(backup))
+    with backup_file.opened(path, folder) as copy, closing(Database(url)) as database:
+        tell(backup_file.age(copy))
         given = [secret.current(settings, database)] if settings.secret_key or not database.file else []
         known = [*given, *secret.in_data_folder(settings), *old_secrets]
-        if not (cipher := secret.try_each(backup, known)):
+        if not (cipher := secret.try_each(copy, known)):
             raise Unavailable("wrong_secret", _WRONG_SECRET.format(folder=folder))
-        running = _refusal_unless_alone(database)
-        with salvage.opened(database, folder) as live:
-            last_row_ids, merged = live.last_row_ids, None
-            if not live.is_empty():
-                live_cipher = None
-                with live.tolerating_damage():
-                    live_cipher = secret.try_each(live.connection, known)
-                    if not running:
-                        secret.promote_next(settings, live.connection)
-                merged = restore_merge.merge(backup, live, cipher, live_cipher)
-            current = secret.current(settings, database)
-            rotated = not secret.try_each(backup, [current])
-            if rotated and settings.secret_key:
-                with live.tolerating_damage():
-                    if is_initialised(live.connection):  # A mistyped secret must not become the new one.
-                        Cipher.unlock(live.connection, current)
-        for line in restore_report.changes(merged, backup, cipher) if merged else [restore_report.NOTHING_TO_MERGE]:
+        backup, running = Opened(copy, cipher), _refusal_unless_alone(database)
+        plan = _plan(settings, database, backup, known)
+        for line in (*plan.report, *restoring.what_is_missing(backup)):
             tell(line)
-        if merged and not agree():
+        if (plan.aside or any(plan.last_row_ids.values())) and not agree():
             raise Conflict("not_confirmed", "Nothing was restored. To go ahead, add --yes.")
         if running:
             raise running
-        if rotated:
+        if not secret.try_each(copy, [current := secret.current(settings, database)]):
             tell("The backup was made with an earlier secret; its data is encrypted again with the current one.")
-            _encrypt_again(backup, cipher, current)
-        events.add(backup, [EventRow("backup.restored", detail={"dropped": merged.dropped} if merged else None)])
+            _encrypt_again(copy, cipher, current)
+        events.add(copy, [EventRow("backup.restored", detail={"dropped": plan.dropped})])
         if database.file:
-            _replace_file(database, database.file.resolve(), backup)
+            _replace_file(database, database.file.resolve(), copy, plan.aside)
         else:
             database.require_alone()
             with database.write() as target:
-                if copying.last_row_ids(target) != last_row_ids:
+                if copying.last_row_ids(target) != plan.last_row_ids:
                     raise Conflict("data_changed", "The data changed meanwhile; run the restore again.")
-                copying.replace_all(backup, target)
+                copying.replace_all(copy, target)
 
 
 def rotate_secret(settings: Settings) -> Path | None:
@@ -105,12 +109,62 @@ def _refusal_unless_alone(database: Database) -> Conflict | None:
     return None
 
 
-def _replace_file(database: Database, file: Path, source: Connection) -> None:
-    """Replaces the SQLite file with a new one, as the old one may be damaged anywhere."""
+def _plan(settings: Settings, database: Database, backup: Opened, secrets: Sequence[str]) -> _Plan:
+    """Amends the backup with the existing data. No part of a file that cannot be read whole is trusted."""
+    plan = _Plan(["There is no later data here to compare it with."])
+    if not database.file or opening.holds_data(database.file):
+        backup.connection.exec_driver_sql("BEGIN")
+        try:
+            plan = _compare(settings, database, backup, secrets)
+        except _UNREADABLE as error:
+            # A full disk, a lock or an outage is no damage: the data could be read later.
+            if not database.file or re.search("is full|is locked", str(error.__cause__)):
+                raise
+            backup.connection.exec_driver_sql("ROLLBACK")
+            aside = Path(f"{database.file.resolve()}.unreadable-{now():%Y%m%dT%H%M%S%f}")
+            plan = _Plan([f"The existing database cannot be read, and is moved to {aside}."], aside=aside)
+        else:
+            backup.connection.exec_driver_sql("COMMIT")
+    if not plan.is_compared:
+        plan.report += [_NOT_COMPARED, *restoring.lock_doors_down(backup, None)]
+    return plan
+
+
+def _compare(settings: Settings, database: Database, backup: Opened, secrets: Sequence[str]) -> _Plan:
+    with database.read() as live:
+        if database.file and live.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+            raise Damaged
+    database.migrate()
+    with database.consistent_read() as live:
+        plan = _Plan(["This replaces the existing data."], copying.last_row_ids(live))
+        if not any(plan.last_row_ids.values()):
+            return replace(plan, report=["There is no later data here to compare it with."])
+        secret.promote_next(settings, live)
+        current = secret.current(settings, database)
+        if settings.secret_key and not secret.try_each(backup.connection, [current]) and is_initialised(live):
+            Cipher.unlock(live, current)  # A mistyped secret must not become the new one.
+        cipher = secret.try_each(live, secrets)
+        if database.file and not (cipher and plan.last_row_ids.keys() <= metadata.tables.keys()):
+            raise Damaged
+        if cipher and cipher.installation == backup.cipher.installation:
+            plan.is_compared, plan.dropped = True, later_rows.to_drop(backup.connection, live)
+            plan.report += restoring.keep_what_was_taken_away(backup, Opened(live, cipher))
+            plan.report += restoring.lock_doors_down(backup, Opened(live, cipher))
+        else:
+            later_rows.keep_keys(backup.connection, live)
+            plan.report += ["That data is of another installation, or under another secret, and is lost."]
+    return plan
+
+
+def _replace_file(database: Database, file: Path, source: Connection, aside: Path | None) -> None:
     with backup_file.built_from(source, file.parent) as new:
         database.disconnect()  # Which moves the log's changes into the old file, in case the rest fails.
+        if aside:
+            with file.open("rb") as unreadable:
+                scratch.publish(unreadable, aside)
         for suffix in ("-wal", "-shm", "-journal"):  # SQLite would apply them to the new one.
-            file.with_name(file.name + suffix).unlink(missing_ok=True)
+            if (log := Path(f"{file}{suffix}")).exists():
+                log.replace(f"{aside}{suffix}") if aside else log.unlink()
         scratch.publish(new, file)
 
 

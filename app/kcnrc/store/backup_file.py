@@ -6,14 +6,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from sqlalchemy import Column, Connection, MetaData, Table, exc, insert, inspect, select
+from sqlalchemy import Column, Connection, MetaData, Table, exc, func, insert, inspect, select
 
 from kcnrc.errors import InvalidInput
 from kcnrc.store import copying
 from kcnrc.store.cipher import is_initialised
 from kcnrc.store.database import is_migrated, upgrade
 from kcnrc.store.scratch import working_copy
-from kcnrc.store.tables import UtcDateTime
+from kcnrc.store.tables import UtcDateTime, events, now
 
 _ABOUT = Table("backup", MetaData(), Column("made_at", UtcDateTime, nullable=False))
 
@@ -51,6 +51,13 @@ def opened(path: Path, folder: Path) -> Iterator[Connection]:
         yield connection
 
 
-def made_at(backup: Connection) -> datetime | None:
-    """When the backup was made. The first release did not record it."""
-    return backup.scalar(select(_ABOUT.c.made_at)) if inspect(backup).has_table(_ABOUT.name) else None
+def age(backup: Connection) -> str:
+    """Says how old the backup is. The first release did not record when it made one."""
+    made_at = backup.scalar(select(_ABOUT.c.made_at)) if inspect(backup).has_table(_ABOUT.name) else None
+    if not (moment := made_at or backup.scalar(select(func.max(events.c.time)))):
+        return "The backup does not say how old it is."
+    hours, minutes = divmod(max(int((now() - moment).total_seconds()), 0) // 60, 60)
+    old = f"{hours // 24} days" if hours >= 48 else f"{hours} h {minutes} min"
+    if made_at:
+        return f"The backup was made on {moment:%Y-%m-%d at %H:%M} UTC, and is {old} old."
+    return f"The backup's last event was on {moment:%Y-%m-%d at %H:%M} UTC, so it is up to {old} old."

@@ -1,8 +1,9 @@
 """Copies everything from one database to another, of either kind."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select, text, tuple_
+from sqlalchemy import Connection, Table, delete, func, insert, select, text, tuple_
 
 from kcnrc.store import galleries, tables
 from kcnrc.store.tables import metadata
@@ -22,17 +23,20 @@ def replace_all(source: Connection, target: Connection) -> None:
     for table in reversed(metadata.sorted_tables):
         target.execute(delete(table))
     for table in metadata.sorted_tables:
-        order = table.primary_key.columns
-        page = select(table).order_by(*order).limit(_BATCH)
-        rows = source.execute(page).mappings().all()
-        while rows:
-            target.execute(insert(table), list(map(dict, rows)))
-            last = tuple_(*(rows[-1][column.name] for column in order))
-            rows = source.execute(page.where(tuple_(*order) > last)).mappings().all()
+        for rows in batches(source, table):
+            target.execute(insert(table), rows)
     continue_numbering(target, last_row_ids(source))
     for row in galleries.every(target):  # So that no process mistakes it for the gallery that it had loaded.
         galleries.change(target, row.row_id, epoch=galleries.new_epoch())
     target.execute(delete(tables.leases))
+
+
+def batches(connection: Connection, table: Table) -> Iterator[list[dict[str, Any]]]:
+    order = table.primary_key.columns
+    page = first = select(table).order_by(*order).limit(_BATCH)
+    while rows := connection.execute(page).mappings().all():
+        yield list(map(dict, rows))
+        page = first.where(tuple_(*order) > tuple_(*(rows[-1][column.name] for column in order)))
 
 
 def last_row_ids(connection: Connection) -> dict[str, int]:

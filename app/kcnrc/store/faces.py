@@ -85,6 +85,10 @@ def of_people(connection: Connection, people: Collection[int]) -> list[FaceRow]:
     return [FaceRow(*row) for row in connection.execute(_OF_PEOPLE, {"people": list(people)})]
 
 
+def owners(connection: Connection, gallery: int) -> set[int]:
+    return set(connection.scalars(select(faces.c.person).where(faces.c.gallery == gallery)))
+
+
 def learned_in(connection: Connection, gallery: int) -> list[FaceRow]:
     return [FaceRow(*row) for row in connection.execute(_DESCRIBE.where(faces.c.gallery == gallery, faces.c.learned))]
 

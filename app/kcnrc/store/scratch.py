@@ -36,8 +36,8 @@ def named_file(folder: Path) -> Iterator[tuple[BinaryIO, Path]]:
 
 
 @contextmanager
-def working_copy(folder: Path, of: Path | None = None, header: bytes = b"") -> Iterator[tuple[Connection, BinaryIO]]:
-    """Opens a temporary SQLite database in autocommit: empty, or a copy `of` a file with `header` over its start."""
+def working_copy(folder: Path, of: Path | None = None) -> Iterator[tuple[Connection, BinaryIO]]:
+    """Opens a temporary SQLite database in autocommit: empty, or a copy `of` a file."""
     sweep(folder)
     with (
         named_file(folder) as (file, path),
@@ -48,8 +48,6 @@ def working_copy(folder: Path, of: Path | None = None, header: bytes = b"") -> I
         if of:
             with of.open("rb") as original:
                 shutil.copyfileobj(original, file)
-            file.seek(0)
-            file.write(header)
             file.seek(_JOURNAL_MODE_AT)
             file.write(_NO_WRITE_AHEAD_LOG)
             file.flush()
