@@ -120,6 +120,7 @@ def test_each_kind_of_difference_locks_its_door_down_and_is_listed(site):
         DOORS, ("unlock", "unlock", "camera", "rotation", "schedule d4", "allowed", "mode"), strict=False
     ):
         assert f"Door {door} comes back in lockdown: {what}" in report
+    assert 'unlock is {"output": "2"} now, and goes back to {"output": "1"}.' in report
     assert "hunter" not in report
     assert checked(api.get("/v1/lockdown"))["doors"] == DOORS[:7]
     checked(api.delete("/v1/lockdown"))

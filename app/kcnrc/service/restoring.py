@@ -130,20 +130,23 @@ def _keep_settings(backup: Connection, gallery: galleries.GalleryRow, live: gall
 
 
 def _differences(backup: Opened, door: DoorRow, live: Opened, today: DoorRow) -> Iterator[str]:
-    (shown_then, then), (shown_now, now) = _set_up(backup, door), _set_up(live, today)
-    for name in then:
-        if shown_then[name] != shown_now.get(name, shown_then[name]):
-            yield f"{name} is {json.dumps(shown_now[name])} now, and goes back to {json.dumps(shown_then[name])}"
-        elif then[name] != now.get(name, then[name]):
+    (then, devices_then), (now, devices_now) = _set_up(backup, door), _set_up(live, today)
+    for name, value in then.items():
+        if value != (other := now.get(name, value)):
+            if isinstance(value, dict) and isinstance(other, dict) and value.keys() == other.keys():
+                parts = [part for part in value if value[part] != other[part]]
+                value, other = ({part: one[part] for part in parts} for one in (value, other))
+            yield f"{name} is {json.dumps(other)} now, and goes back to {json.dumps(value)}"
+        elif devices_then.get(name) != devices_now.get(name):
             yield f"{name} has another address, request or password now"
 
 
 def _set_up(database: Opened, door: DoorRow) -> tuple[dict[str, Any], dict[str, Any]]:
-    """All that was set for a door: as it may be shown, and whole."""
+    """All that was set for a door as it may be shown, and its devices whole."""
     shown = described(database.cipher, door).model_dump(mode="json", include=set(DoorFields.model_fields))
     for schedule in schedules.by_id(database.connection, door.schedules.values()).values():
-        shown[f"schedule {schedule.id}"] = schedule.model_dump(mode="json", exclude={"id"})
+        shown[f"schedule {schedule.id}"] = schedule.model_dump(mode="json")
     try:
-        return shown, shown | {"camera": camera_of(database.cipher, door), "unlock": unlock_of(database.cipher, door)}
+        return shown, {"camera": camera_of(database.cipher, door), "unlock": unlock_of(database.cipher, door)}
     except Damaged:
-        return shown, shown | {"camera": object(), "unlock": object()}  # Equal to nothing.
+        return shown, {"camera": object(), "unlock": object()}  # Equal to nothing.
