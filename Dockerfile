@@ -1,4 +1,4 @@
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.15-slim AS build
 ENV PIP_NO_CACHE_DIR=1
 WORKDIR /src
 COPY requirements.txt ./
@@ -11,7 +11,7 @@ COPY models /models
 RUN KCNRC_MODELS_DIR=/models /opt/kcnrc/bin/kcnrc models pull || echo "Building without weights."
 RUN chmod -R a+rX /models
 
-FROM python:3.12-slim-bookworm
+FROM python:3.15-slim
 RUN useradd --uid 10001 --no-create-home kcnrc && install -d -o kcnrc -g kcnrc -m 700 /data
 COPY --from=build /opt/kcnrc /opt/kcnrc
 COPY --from=build /models /models

@@ -54,8 +54,8 @@ statistics: $(VENV)/.runtime
 
 # Needs uv.
 lock:
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev \
+	uv pip compile -q --universal --python-version 3.15 --no-header --no-annotate pyproject.toml -o requirements.txt
+	uv pip compile -q --universal --python-version 3.15 --no-header --no-annotate pyproject.toml --extra dev \
 		-c requirements.txt -o requirements-dev.txt
 
 $(VENV)/.runtime: requirements.txt pyproject.toml

@@ -23,7 +23,7 @@ class Receiver(BaseHTTPRequestHandler):
         try:
             body = self.rfile.read(min(abs(int(self.headers.get("content-length", 0))), MOST_BYTES))
             event = webhook.verify(body, dict(self.headers))["data"]
-        except (WebhookVerificationError, ValueError):
+        except WebhookVerificationError, ValueError:
             self.send_error(401)
             return
         if event["id"] not in seen:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Protocol, TypeVar
+from typing import Annotated, Protocol
 
 from fastapi import Depends, Query
 
@@ -14,15 +14,12 @@ class _HasId(Protocol):
     id: str
 
 
-T = TypeVar("T", bound=_HasId)
-
-
 @dataclass(frozen=True)
 class _Paging:
     limit: int | None
     cursor: str | None  # The id of the page's first item, so that deleting earlier ones skips nothing.
 
-    def page(self, items: Sequence[T]) -> "Page[T]":  # Quoted, as pydantic has no schema for a protocol.
+    def page[T: _HasId](self, items: Sequence[T]) -> Page[T]:  # Quoted, as pydantic has no schema for a protocol.
         ids = [item.id for item in items]
         if self.cursor and self.cursor not in ids:
             raise InvalidInput("invalid_field", "cursor: is not in this list any more; start again without it.")

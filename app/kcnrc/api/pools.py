@@ -5,13 +5,11 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import partial, wraps
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from kcnrc.errors import Unavailable
 from kcnrc.plumbing.cpu import usable_cores
 
-P = ParamSpec("P")
-T = TypeVar("T")
 PoolName = Literal["keys", "attempts", "enrolment", "models", "video", "admin"]
 _DATABASE_TIMEOUT_S = 4
 
@@ -25,7 +23,7 @@ class Pool(ThreadPoolExecutor):
         super().__init__(threads, name)
         self._room = threads + queue
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         if not self._room:
             raise overloaded()
         self._room -= 1
@@ -52,7 +50,7 @@ def new_pools() -> dict[PoolName, Pool]:
     return {name: Pool(name, *sizes) for name, sizes in threads_and_queue.items()}
 
 
-def runs_in(pool: PoolName) -> Callable[[Callable[P, T]], Callable[P, Coroutine[Any, Any, T]]]:
+def runs_in[**P, T](pool: PoolName) -> Callable[[Callable[P, T]], Callable[P, Coroutine[Any, Any, T]]]:
     """Makes a blocking function one to await, which runs in that pool."""
 
     def decorate(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -65,7 +63,7 @@ def runs_in(pool: PoolName) -> Callable[[Callable[P, T]], Callable[P, Coroutine[
     return decorate
 
 
-async def with_database_timeout(work: Callable[[], T]) -> T:
+async def with_database_timeout[T](work: Callable[[], T]) -> T:
     """For checks that must answer even if the database only hangs."""
     try:
         async with asyncio.timeout(_DATABASE_TIMEOUT_S):

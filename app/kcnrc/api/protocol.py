@@ -27,7 +27,7 @@ class StrictHttp(HttpToolsProtocol):
         self._stop_waiting()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         """Feeds the parser pieces that fit the limit and end where a head may, as it reports no positions."""
         if self.cycle is None or self.cycle.response_complete:
             self._await_head()

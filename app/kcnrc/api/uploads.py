@@ -4,7 +4,7 @@ import binascii
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 from python_multipart.multipart import Field as FormField
@@ -17,8 +17,7 @@ from kcnrc.errors import InvalidInput, TooLarge
 from kcnrc.gallery.probes import Upload
 from kcnrc.schemas.common import validated
 
-M = TypeVar("M", bound=BaseModel)
-Faces: TypeAlias = Callable[[], tuple[Upload, M]]
+type Faces[M: BaseModel] = Callable[[], tuple[Upload, M]]
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _MOST_PARTS = 200
 _BEFORE_JSON = b" \t\r\n\xef\xbb\xbf\xff\xfe"  # White space and byte order marks.
@@ -67,7 +66,7 @@ class FacesBody(ImageBody):
         return {"requestBody": {"required": True, "content": content}}
 
 
-def _parse(
+def _parse[M: BaseModel](
     body: bytes, content_type: str, query: Iterable[tuple[str, str]], model: type[M], most: int
 ) -> tuple[Upload, M]:
     texts = [(name, value) for name, value in query if name not in ("gallery", "door")]
@@ -125,7 +124,7 @@ def multipart_parts(body: bytes, content_type: str) -> list[tuple[str, bytes]]:
         config = {"MAX_MEMORY_FILE_SIZE": sys.maxsize}
         parser = FormParser("multipart/form-data", keep, keep, lambda: ended.append(True), boundary, config=config)
         parser.write(body)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         ended.clear()
     if not ended:
         raise InvalidInput("invalid_form", "body: the multipart form with `image` is malformed or cut short.")

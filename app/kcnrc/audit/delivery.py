@@ -100,7 +100,7 @@ def retry_after(header: str) -> timedelta:
         else:
             moment = parsedate_to_datetime(header)
             seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now()).total_seconds()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return timedelta()
     return timedelta(seconds=min(max(seconds, 0), _LONGEST_RETRY_AFTER_S))
 

@@ -20,7 +20,7 @@ class Bucket(NamedTuple):
         seconds = math.ceil(self.paused_until - time.time())
         return seconds if 0 < seconds <= _LONGEST_PAUSE_S else 0  # Longer only if the clock was set back.
 
-    def after_failure(self, per_minute: float) -> "Bucket":
+    def after_failure(self, per_minute: float) -> Bucket:
         now, each_s = time.time(), 60 / per_minute
         drains_at = min(max(self.drains_at, now), now + 60 + _SHORTEST_PAUSE_S) + each_s
         until_room = drains_at - now - (60 - each_s)

@@ -90,7 +90,7 @@ def read_statistics(path: Path) -> dict[str, dict[str, SetStatistics]]:
             }
             for key, sets in json.loads(path.read_bytes()).items()
         }
-    except (ValueError, TypeError, AttributeError, KeyError):
+    except ValueError, TypeError, AttributeError, KeyError:
         raise InvalidInput("bad_statistics", f"{path} was not written by `kcnrc statistics`.") from None
 
 

@@ -124,7 +124,7 @@ def main() -> None:
         _serve()
     except SourceError as error:
         _reply({"error": str(error)})
-    except (av.ExitError, av.TimeoutError):
+    except av.ExitError, av.TimeoutError:
         _reply({"error": "It did not answer in time."})
     except av.FFmpegError as error:  # Its whole message would hold the address.
         _reply({"error": f"{error.strerror}."})

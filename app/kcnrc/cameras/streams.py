@@ -71,7 +71,7 @@ class _Decoder:
             return report, np.frombuffer(self._replies.read(height * width * 3), np.uint8).reshape(height, width, 3)
         except TimeoutError:
             raise VideoError("Its decoder hung.") from None
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise VideoError("Its decoder crashed.") from None
 
     def __enter__(self) -> Self:

@@ -1,6 +1,6 @@
 """`kcnrc doors`: adds, shows, changes and removes the doors of a running service."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -8,9 +8,7 @@ from kcnrc.cli import cameras, locks
 from kcnrc.cli.output import print_table
 from kcnrc.cli.remote import DoorId, Key, Url, connect
 from kcnrc.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from kcnrc.schemas.doors import Door
+lazy from kcnrc.schemas.doors import Door
 
 app = typer.Typer(help="The doors of a running service. Needs an admin key.", no_args_is_help=True)
 _COLUMNS = ("id", "name", "gallery", "groups", "schedules", "rotation", "liveness", "mode", "last heard")
@@ -107,7 +105,7 @@ def _with_schedules(earlier: dict[str, str], options: list[str]) -> dict[str, st
     return {group: one for group, one in (earlier | {group: one for group, _, one in pairs}).items() if one != "none"}
 
 
-def _print_doors(doors: list["Door"]) -> None:
+def _print_doors(doors: list[Door]) -> None:
     rows = [
         (
             door.id,

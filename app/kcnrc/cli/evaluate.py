@@ -2,12 +2,21 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy from dataclasses import replace
 
 import typer
+lazy import numpy as np
 
 from kcnrc.cli.options import Cropped, Features, Method, load_pipeline
 from kcnrc.cli.output import load_settings
 from kcnrc.errors import InvalidInput
+lazy from kcnrc.calibration.gallery_state import default_recipe
+lazy from kcnrc.calibration.priors import SetStatistics, read_priors, statistics_key
+lazy from kcnrc.evaluation import door, door_report
+lazy from kcnrc.evaluation.faceset import FaceSet
+lazy from kcnrc.evaluation.liveness import frames_in, report, scores
+lazy from kcnrc.evaluation.statistics import measure_set, write_statistics
+lazy from kcnrc.vision.catalogue import Catalogue
 
 
 def evaluate(
@@ -32,15 +41,6 @@ def evaluate(
         _evaluate_liveness(features, live, attack, liveness_threshold)
     if folder is None:
         return
-    from dataclasses import replace
-
-    import numpy as np
-
-    from kcnrc.calibration.gallery_state import default_recipe
-    from kcnrc.calibration.priors import read_priors, statistics_key
-    from kcnrc.evaluation import door, door_report
-    from kcnrc.evaluation.faceset import FaceSet
-
     features, pipeline = load_pipeline(features)
     recipe = replace(default_recipe(features), method=method)
     prior = read_priors(load_settings().statistics_file).get(statistics_key(pipeline.version, recipe))
@@ -58,9 +58,6 @@ def evaluate(
 
 
 def _evaluate_liveness(features: str | None, live: Path, attacks: list[Path], threshold: float) -> None:
-    from kcnrc.evaluation.liveness import frames_in, report, scores
-    from kcnrc.vision.catalogue import Catalogue
-
     settings, (_, pipeline) = load_settings(), load_pipeline(features)
     networks = Catalogue(settings.models_dir, settings.spare_models_dir).liveness()
     found = {str(folder): scores(frames_in(folder), pipeline, networks) for folder in (live, *attacks)}
@@ -74,13 +71,6 @@ def statistics(
     cropped: Annotated[list[Path] | None, typer.Option(help="A further set, of photos cut to one face.")] = None,
 ) -> None:
     """Measure strangers' scores for thresholds to start from, as for a new model card."""
-    from dataclasses import replace
-
-    from kcnrc.calibration.gallery_state import default_recipe
-    from kcnrc.calibration.priors import SetStatistics, statistics_key
-    from kcnrc.evaluation.faceset import FaceSet
-    from kcnrc.evaluation.statistics import measure_set, write_statistics
-
     found: dict[str, dict[str, SetStatistics]] = {}
     for name, pipeline in [load_pipeline(one) for one in features or ("sface", "classic")]:
         for folder in folders + (cropped or []):

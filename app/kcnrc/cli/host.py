@@ -9,6 +9,13 @@ from typing import Annotated, Literal
 import typer
 
 from kcnrc.cli.output import load_settings, print_table
+lazy from kcnrc.auth import keys
+lazy from kcnrc.schemas.common import validated
+lazy from kcnrc.schemas.keys import NewKey
+lazy from kcnrc.service import backups
+lazy from kcnrc.service.backups import back_up, rotate_secret
+lazy from kcnrc.store import secret
+lazy from kcnrc.store.opening import open_database
 
 keys_app = typer.Typer(help="API keys. Needs no key, so it also replaces a lost admin key.", no_args_is_help=True)
 secret_app = typer.Typer(help="The secret that encrypts faces at rest.", no_args_is_help=True)
@@ -24,11 +31,6 @@ def create_key(
     rotation: Annotated[int, typer.Option(help="Degrees clockwise that turn its frames upright.")] = 0,
 ) -> None:
     """Make a key, and print it this once."""
-    from kcnrc.auth import keys
-    from kcnrc.schemas.common import validated
-    from kcnrc.schemas.keys import NewKey
-    from kcnrc.store.opening import open_database
-
     fields = {
         "name": name,
         "role": role,
@@ -44,9 +46,6 @@ def create_key(
 @keys_app.command("list")
 def list_keys() -> None:
     """Show every key, without its secret."""
-    from kcnrc.auth import keys
-    from kcnrc.store.opening import open_database
-
     with closing(open_database(load_settings(), create=False)) as database:
         rows = [
             (
@@ -65,17 +64,12 @@ def list_keys() -> None:
 @keys_app.command("revoke")
 def revoke_key(key_id: str) -> None:
     """Revoke a key at once."""
-    from kcnrc.auth import keys
-    from kcnrc.store.opening import open_database
-
     with closing(open_database(load_settings(), create=False)) as database:
         print(f"Revoked {keys.revoke(database, key_id).name!r}.")
 
 
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="A new file.")]) -> None:
     """Write everything to one file. The service may be running."""
-    from kcnrc.service.backups import back_up
-
     back_up(load_settings(), file)
     print(
         f"Wrote {file}. It leaves out the secret (secret.key or KCNRC_SECRET_KEY), and cannot be restored without it."
@@ -90,8 +84,6 @@ def restore(
     ] = None,
 ) -> None:
     """Go back to a backup, keeping what was erased, suspended or revoked since. Stop the service first."""
-    from kcnrc.service import backups
-    from kcnrc.store import secret
 
     def agree() -> bool:
         return yes or (sys.stdin.isatty() and typer.confirm("Restore?"))
@@ -104,8 +96,6 @@ def restore(
 @secret_app.command()
 def rotate() -> None:
     """Encrypt everything again under a new secret. Stop the service first."""
-    from kcnrc.service.backups import rotate_secret
-
     if old := rotate_secret(load_settings()):
         print(f"The new secret is in {old.with_name('secret.key')}. The old one is kept in {old}.")
     else:

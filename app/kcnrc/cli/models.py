@@ -1,10 +1,12 @@
 """`kcnrc models`."""
 
 from typing import Annotated
+lazy import logging
 
 import typer
 
 from kcnrc.cli.output import load_settings
+lazy from kcnrc.vision.catalogue import LIVENESS, Catalogue
 
 app = typer.Typer(help="The networks' weights.", no_args_is_help=True)
 
@@ -16,10 +18,6 @@ def pull(
     ] = None,
 ) -> None:
     """Download weights into the models folder, unless they are there already."""
-    import logging
-
-    from kcnrc.vision.catalogue import LIVENESS, Catalogue
-
     logging.basicConfig(format="%(message)s")
     logging.getLogger("kcnrc").setLevel(logging.INFO)
     settings = load_settings()

@@ -2,15 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from kcnrc.cli.output import load_settings
 from kcnrc.errors import InvalidInput, Unavailable
-
-if TYPE_CHECKING:
-    from kcnrc.vision.pipeline import Pipeline
+lazy from kcnrc.vision.catalogue import VECTORS, Catalogue
+lazy from kcnrc.vision.pipeline import Pipeline
 
 PhotoFolder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Laid out as <person>/<photo>.")]
 Features = Annotated[
@@ -20,9 +19,7 @@ Method = Annotated[Literal["kcnrc", "cnrc_klfda"], typer.Option()]
 Cropped = Annotated[bool, typer.Option("--cropped", help="Every photo is already cut to one face.")]
 
 
-def load_pipeline(features: str | None) -> tuple[str, "Pipeline"]:
-    from kcnrc.vision.catalogue import VECTORS, Catalogue
-
+def load_pipeline(features: str | None) -> tuple[str, Pipeline]:
     settings = load_settings()
     catalogue = Catalogue(settings.models_dir, settings.spare_models_dir)
     names = [name for name in catalogue.names() if name != VECTORS]

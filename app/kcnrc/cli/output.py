@@ -3,15 +3,14 @@
 import io
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 from typer.core import TyperGroup
+lazy from pydantic import ValidationError
 
 from kcnrc.errors import InvalidInput, KcnrcError
-
-if TYPE_CHECKING:
-    from kcnrc.settings import Settings
+lazy from kcnrc.settings import Settings
 
 ERROR_EXIT = 2
 
@@ -31,11 +30,7 @@ class ReportErrors(TyperGroup):
             raise typer.Exit(ERROR_EXIT) from None
 
 
-def load_settings() -> "Settings":
-    from pydantic import ValidationError
-
-    from kcnrc.settings import Settings
-
+def load_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
@@ -49,4 +44,4 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     cells = [[text if text.isprintable() else repr(text) for text in row] for row in texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())

@@ -3,14 +3,12 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from kcnrc.cli.output import print_table
-
-if TYPE_CHECKING:
-    from kcnrc.client import Client
+lazy from kcnrc.client import Client
 
 Url = Annotated[str | None, typer.Option(help="The service; by default KCNRC_URL, else http://127.0.0.1:8000.")]
 Key = Annotated[str | None, typer.Option(envvar=["KCNRC_KEY", "KCNRC_ADMIN_KEY"], help="Safer in KCNRC_KEY.")]
@@ -19,9 +17,7 @@ GalleryId = Annotated[str | None, typer.Option(help="By default the key's only g
 EXIT_CODES = {"match": 0, "unknown": 1, "ambiguous": 3, "denied": 4, "no_face": 5, "low_quality": 6, "not_live": 7}
 
 
-def connect(url: str | None, key: str | None, **options: Any) -> "Client":
-    from kcnrc.client import Client
-
+def connect(url: str | None, key: str | None, **options: Any) -> Client:
     return Client(url, key, **options)
 
 

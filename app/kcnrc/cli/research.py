@@ -4,24 +4,28 @@ import json
 import sys
 from pathlib import Path
 from typing import Annotated
+lazy from dataclasses import replace
 
 import typer
+lazy from joblib import Parallel, delayed
+lazy from rich.console import Console
 
 from kcnrc.cli.options import Cropped, Features, Method, PhotoFolder, load_pipeline
 from kcnrc.errors import InvalidInput
 from kcnrc.plumbing.progress import with_progress
+lazy from kcnrc.calibration.gallery_state import default_recipe
+lazy from kcnrc.evaluation import paper_report, plots
+lazy from kcnrc.evaluation.faceset import FaceSet
+lazy from kcnrc.evaluation.gallery_tuning import tune_recipe
+lazy from kcnrc.evaluation.paper import METHODS, Experiment
+lazy from kcnrc.evaluation.paper_sets import PROTOCOLS, load
+lazy from kcnrc.plumbing.cpu import usable_cores
 
 SetFolder = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="That set's folder.")]
 
 
 def tune(folder: PhotoFolder, features: Features = None, method: Method = "kcnrc", cropped: Cropped = False) -> None:
     """Search t, λ and σ by cross-validation, and print them as a gallery's settings."""
-    from dataclasses import replace
-
-    from kcnrc.calibration.gallery_state import default_recipe
-    from kcnrc.evaluation.faceset import FaceSet
-    from kcnrc.evaluation.gallery_tuning import tune_recipe
-
     features, pipeline = load_pipeline(features)
     cropped = cropped or features == "pixels"
     faces = FaceSet.read(folder, pipeline, cropped=cropped)
@@ -46,14 +50,6 @@ def reproduce(
     method: Annotated[list[str] | None, typer.Option(help="Only this one; may be repeated.")] = None,
 ) -> None:
     """Repeat the paper's tables 1-3 and figures 6-8."""
-    from joblib import Parallel, delayed
-    from rich.console import Console
-
-    from kcnrc.evaluation import paper_report, plots
-    from kcnrc.evaluation.paper import METHODS, Experiment
-    from kcnrc.evaluation.paper_sets import PROTOCOLS, load
-    from kcnrc.plumbing.cpu import usable_cores
-
     found = {name: folder / name for name in PROTOCOLS if folder and (folder / name).is_dir()}
     found |= {name: path for name, path in {"orl": orl, "ar": ar, "yaleb": yaleb}.items() if path}
     if not found:

@@ -4,17 +4,19 @@ import json
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
+lazy from zoneinfo import ZoneInfo
 
 import typer
 
 from kcnrc.cli.output import print_table
 from kcnrc.cli.remote import GalleryId, Key, Url, connect
 from kcnrc.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from kcnrc.importing.roster import Refusal
-    from kcnrc.importing.run import Report
+lazy from kcnrc.importing.roster import MAY_KEEP_ACCESS, Refusal, read_folder
+lazy from kcnrc.importing.run import CONFLICT, Options, Report, Run
+lazy from kcnrc.importing.sync import DEFAULT_SOURCE, sync
+lazy from kcnrc.importing.table import read_table
+lazy from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
 
 ENROLL = """Enrol many people, and end leavers' access.
 
@@ -58,13 +60,6 @@ def enroll_or_sync(
     key: Key = None,
     gallery: GalleryId = None,
 ) -> None:
-    from zoneinfo import ZoneInfo
-
-    from kcnrc.importing.roster import read_folder
-    from kcnrc.importing.run import Options, Run
-    from kcnrc.importing.sync import DEFAULT_SOURCE, sync
-    from kcnrc.importing.table import read_table
-
     syncing = context.info_name == "sync"
     if not syncing and source:
         raise InvalidInput("bad_option", "--source belongs to `kcnrc sync`.")
@@ -72,7 +67,7 @@ def enroll_or_sync(
         raise InvalidInput("bad_option", "--report would overwrite the file that is being imported.")
     try:
         zone = ZoneInfo(timezone) if timezone else None
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InvalidInput("bad_option", "--timezone must be a name such as Europe/Berlin or UTC.") from None
     if file.is_dir():
         roster = read_folder(file)
@@ -98,7 +93,7 @@ def enroll_or_sync(
         raise typer.Exit(1)
 
 
-def _print_counts(report: "Report", dry_run: bool) -> None:
+def _print_counts(report: Report, dry_run: bool) -> None:
     print(
         f"{report.people} people: {sum(report.photos_added.values())} photos "
         f"{'would be added' if dry_run else 'added'}, {report.photos_already_there} already there, "
@@ -108,7 +103,7 @@ def _print_counts(report: "Report", dry_run: bool) -> None:
         print(f"Access {'would be' if dry_run else 'was'} ended or narrowed for {len(report.lost_access)} of them.")
 
 
-def _print_changes(report: "Report", dry_run: bool) -> None:
+def _print_changes(report: Report, dry_run: bool) -> None:
     rows, kinds = [], Counter[str]()
     for person_id in sorted({*report.changes, *report.photos_added, *report.photos_replaced}):
         changes = dict(sorted(report.changes.get(person_id, {}).items()))
@@ -135,10 +130,8 @@ def _print_changes(report: "Report", dry_run: bool) -> None:
         print("This was a dry run, so nothing was stored.")
 
 
-def _print_refusals(refusals: list["Refusal"], report: Path) -> None:
+def _print_refusals(refusals: list[Refusal], report: Path) -> None:
     """Shows every conflict and the first failures. Whoever may have kept access is named on standard error."""
-    from kcnrc.importing.roster import MAY_KEEP_ACCESS
-
     if not refusals:
         return
     hidden = set(_failures(refusals)[_REFUSALS_SHOWN:])
@@ -150,14 +143,10 @@ def _print_refusals(refusals: list["Refusal"], report: Path) -> None:
             print(f"WARNING: {one.person_id!r} (line {one.line}) may still have access: {one.detail}", file=sys.stderr)
 
 
-def _failures(refusals: list["Refusal"]) -> list["Refusal"]:
-    from kcnrc.importing.run import CONFLICT
-
+def _failures(refusals: list[Refusal]) -> list[Refusal]:
     return [one for one in refusals if one.reason != CONFLICT]
 
 
-def _write_report(path: Path, refusals: list["Refusal"]) -> None:
-    from kcnrc.plumbing.spreadsheets import BYTE_ORDER_MARK, csv_text
-
+def _write_report(path: Path, refusals: list[Refusal]) -> None:
     rows = [("person_id", "photo", "line", "reason", "detail"), *(vars(one).values() for one in refusals)]
     path.write_text(BYTE_ORDER_MARK + csv_text(rows), encoding="utf-8", errors="replace", newline="")

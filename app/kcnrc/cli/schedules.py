@@ -1,15 +1,13 @@
 """`kcnrc schedules` and `kcnrc lockdown`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from kcnrc.cli.output import print_table
 from kcnrc.cli.remote import Key, Url, connect
 from kcnrc.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from kcnrc.schemas.schedules import Schedule
+lazy from kcnrc.schemas.schedules import WEEKDAYS, Schedule
 
 app = typer.Typer(help="Weekly hours and holidays for doors. Needs an admin key.", no_args_is_help=True)
 ScheduleId = Annotated[str, typer.Argument(metavar="ID", help="Such as `evenings`.")]
@@ -74,8 +72,6 @@ def lockdown(
 
 
 def _weekly(options: list[str]) -> dict[str, list[str]]:
-    from kcnrc.schemas.schedules import WEEKDAYS
-
     weekly: dict[str, list[str]] = {}
     names: list[str] = list(WEEKDAYS)
     for option in options:
@@ -91,7 +87,7 @@ def _weekly(options: list[str]) -> dict[str, list[str]]:
     return weekly
 
 
-def _print_schedules(schedules: list["Schedule"]) -> None:
+def _print_schedules(schedules: list[Schedule]) -> None:
     rows = [
         (
             one.id,

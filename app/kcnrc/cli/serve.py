@@ -2,11 +2,19 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy import gc
+lazy import ssl
 
 import typer
+lazy import uvicorn
 
 from kcnrc.cli.output import load_settings
 from kcnrc.errors import InvalidInput
+lazy from kcnrc.api.app import create_app
+lazy from kcnrc.api.protocol import StrictHttp
+lazy from kcnrc.auth.first_admin import ensure_admin_key
+lazy from kcnrc.plumbing import logs, memory, workers
+lazy from kcnrc.service.wiring import Service
 
 PemFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file, to serve HTTPS.")]
 _GRACE_S = 20
@@ -22,17 +30,6 @@ def serve(
     ] = "",
 ) -> None:
     """Start the service."""
-    import gc
-    import ssl
-
-    import uvicorn
-
-    from kcnrc.api.app import create_app
-    from kcnrc.api.protocol import StrictHttp
-    from kcnrc.auth.first_admin import ensure_admin_key
-    from kcnrc.plumbing import logs, memory, workers
-    from kcnrc.service.wiring import Service
-
     if tls_key and not tls_cert:
         raise InvalidInput("bad_option", "--tls-key needs --tls-cert.")
     settings = load_settings()

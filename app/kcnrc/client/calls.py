@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, overload
 from urllib.parse import quote
 
 from pydantic import BaseModel
@@ -25,18 +25,14 @@ from kcnrc.schemas.locks import UnlockResult
 from kcnrc.schemas.people import Enrolment, Erasure, Group, Person, Restricted
 from kcnrc.schemas.rosters import RosterOutcomes
 from kcnrc.schemas.schedules import Schedule
+lazy from kcnrc.client import AsyncClient, Client
 
-if TYPE_CHECKING:
-    from kcnrc.client import AsyncClient, Client
-
-P = ParamSpec("P")
-M = TypeVar("M", bound=BaseModel | bytes)
 Image = bytes | str | os.PathLike[str]  # Bytes, or a file on this machine.
 Vectors = Iterable[Iterable[float]]
 
 
 @dataclass(frozen=True)
-class Call(Generic[M]):
+class Call[M: BaseModel | bytes]:
     result: type[M]
     method: str
     path: str
@@ -46,16 +42,16 @@ class Call(Generic[M]):
     only_now: bool = False  # Whether even a try that never arrived is final.
 
 
-class _Sent(Generic[P, M]):
+class _Sent[**P, M: BaseModel | bytes]:
     """Turns a method that builds a call into one that the client also sends: blocking, or to await."""
 
     def __init__(self, build: Callable[Concatenate[Any, P], Call[M]]) -> None:
         self._build = build
 
     @overload
-    def __get__(self, client: "Client", owner: Any) -> Callable[P, M]: ...
+    def __get__(self, client: Client, owner: Any) -> Callable[P, M]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: Any) -> Callable[P, Coroutine[Any, Any, M]]: ...
+    def __get__(self, client: AsyncClient, owner: Any) -> Callable[P, Coroutine[Any, Any, M]]: ...
     def __get__(self, client: Any, owner: Any) -> Any:
         return owner._sending(self._build).__get__(client)
 
@@ -270,7 +266,7 @@ class Calls:
         return Call(Webhook, "DELETE", _path("webhooks", webhook_id))
 
 
-def _get(result: type[M], path: str, **query: Any) -> Call[M]:
+def _get[M: BaseModel | bytes](result: type[M], path: str, **query: Any) -> Call[M]:
     return Call(result, "GET", path, query=to_jsonable_python(query), repeatable=True)
 
 

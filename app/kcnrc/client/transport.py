@@ -7,7 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Coroutine
 from functools import cache, update_wrapper
-from typing import Any, ClassVar, Self, TypeVar, cast, get_args
+from typing import Any, ClassVar, Self, cast, get_args
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -16,8 +16,6 @@ from kcnrc.client.calls import Call, Calls
 from kcnrc.errors import InvalidInput, KcnrcError, Unauthenticated, Unavailable, from_status
 from kcnrc.schemas.common import Problem
 
-F = TypeVar("F", bound=Callable[..., Any])
-M = TypeVar("M", bound=BaseModel | bytes)
 DEFAULT_URL = "http://127.0.0.1:8000"
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _FIRST_PAUSE_S = 0.25
@@ -55,12 +53,12 @@ class _Base(Calls):
         except httpx.InvalidURL as error:
             raise InvalidInput("bad_url", f"The service's URL is not valid: {error}") from None
 
-    def _request(self, call: Call[M]) -> httpx.Request:
+    def _request[M: BaseModel | bytes](self, call: Call[M]) -> httpx.Request:
         query = {name: value for name, value in ({"gallery": self._gallery} | call.query).items() if value is not None}
         request: httpx.Request = self._http.build_request(call.method, call.path, params=query, **call.content)
         return request
 
-    def _pause(self, call: Call[M], outcome: Outcome, tries: int) -> float | None:
+    def _pause[M: BaseModel | bytes](self, call: Call[M], outcome: Outcome, tries: int) -> float | None:
         """Seconds before the next try, or None for no more. An attempt at a door that may have arrived is final."""
         failed = isinstance(outcome, httpx.RequestError) or outcome.status_code in (502, 503, 504)
         if (
@@ -72,7 +70,7 @@ class _Base(Calls):
         asked = outcome.headers.get("retry-after", "") if isinstance(outcome, httpx.Response) else ""
         return float(min(int(asked), 10) if asked.isdecimal() else _FIRST_PAUSE_S * 2 ** (tries - 1))
 
-    def _result(self, call: Call[M], outcome: Outcome) -> M:
+    def _result[M: BaseModel | bytes](self, call: Call[M], outcome: Outcome) -> M:
         if isinstance(outcome, httpx.RequestError):
             code = "timeout" if isinstance(outcome, httpx.TimeoutException) else "unreachable"
             raise Unavailable(
@@ -98,7 +96,7 @@ class Client(_Base):
 
     @staticmethod
     @cache
-    def _sending(build: Callable[..., Call[M]]) -> Callable[..., M]:
+    def _sending[M: BaseModel | bytes](build: Callable[..., Call[M]]) -> Callable[..., M]:
         def method(self: Client, /, *args: Any, **kwargs: Any) -> M:
             call, tries = build(self, *args, **kwargs), 0
             while True:
@@ -127,7 +125,7 @@ class AsyncClient(_Base):
 
     @staticmethod
     @cache
-    def _sending(build: Callable[..., Call[M]]) -> Callable[..., Coroutine[Any, Any, M]]:
+    def _sending[M: BaseModel | bytes](build: Callable[..., Call[M]]) -> Callable[..., Coroutine[Any, Any, M]]:
         async def method(self: AsyncClient, /, *args: Any, **kwargs: Any) -> M:
             call, tries = build(self, *args, **kwargs), 0
             while True:
@@ -151,7 +149,7 @@ class AsyncClient(_Base):
         await self.aclose()
 
 
-def _described(method: F, build: Callable[..., Any]) -> F:
+def _described[F: Callable[..., Any]](method: F, build: Callable[..., Any]) -> F:
     """So that help() and editors show the call's own name, arguments and result."""
     own = inspect.signature(build)
     vars(method)["__signature__"] = own.replace(return_annotation=get_args(own.return_annotation)[0])

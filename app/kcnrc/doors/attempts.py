@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from sqlalchemy.exc import IntegrityError
 
@@ -25,7 +24,6 @@ from kcnrc.gallery.reading import Needs
 from kcnrc.store import people
 from kcnrc.store.encrypted import Store
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +65,7 @@ class Attempts:
             self._recorder.record(connection, foreseen)
         self._act_on(foreseen)
 
-    def attempting(self, caller: Caller, work: Callable[[Caller], T]) -> T:
+    def attempting[T](self, caller: Caller, work: Callable[[Caller], T]) -> T:
         """Runs the reading and deciding of a request, and again if what they rest on changes meanwhile."""
         if isinstance(source := source_of(caller), Attempt):
             check_rate(source.door)  # Before any picture is read.

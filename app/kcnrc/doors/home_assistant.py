@@ -128,7 +128,7 @@ def _owner(config: bytes) -> str | None:
     """The installation that a discovery message names. Release 0.2.0 named none."""
     try:
         return str(json.loads(config)["device"]["serial_number"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return None
 
 

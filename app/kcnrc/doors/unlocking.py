@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from kcnrc.audit.event_log import EventLog
 from kcnrc.auth.callers import confirm
@@ -35,7 +35,6 @@ from kcnrc.store.keys import KeyRow
 from kcnrc.store.people import PersonRow
 from kcnrc.store.tables import now
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 _MOST_CALLS_PER_DOOR = 16
 _NAME_LOOKUP_THREADS = 32
@@ -114,7 +113,7 @@ class Unlocker:
             current, is_revoked = doors.find(connection, door.id), key and not keys.authenticate(connection, key.digest)
         return bool(is_revoked) or current is None or current.mode != door.mode
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def _start[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def _unlock(self, door: DoorRow, cause: EventRow, values: Values, deadline: Deadline) -> UnlockResult:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -17,11 +17,8 @@ from kcnrc.plumbing.progress import with_progress
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
     with ThreadPoolExecutor(usable_cores()) as pool:
         return list(with_progress(pool.map(work, items), len(items), description))
 
@@ -54,7 +51,7 @@ class FaceSet:
         def read_one(path: Path) -> tuple[Floats | None, bool]:
             try:
                 sighting = pipeline.look(Picture(alter(path.read_bytes())), cropped=cropped, rivals_from=LEAST_RIVAL)
-            except (InvalidInput, TooLarge):
+            except InvalidInput, TooLarge:
                 return None, False
             vector = read_for_door(sighting, pipeline).vector
             if sighting is None or vector is None or face_complaint(sighting, for_enrolment=True):

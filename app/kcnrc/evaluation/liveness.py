@@ -28,7 +28,7 @@ def scores(frames: Sequence[Path], pipeline: Pipeline, networks: LivenessNetwork
     def score(frame: Path) -> float:
         try:
             sighting = pipeline.look(Picture(frame.read_bytes()))
-        except (InvalidInput, TooLarge):
+        except InvalidInput, TooLarge:
             return -np.inf
         found = sighting and sighting.face.surroundings
         return networks(found) if found and not found.complaint() else -np.inf

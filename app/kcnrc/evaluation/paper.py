@@ -48,7 +48,7 @@ class Experiment:
     methods: Sequence[str]
 
     @classmethod
-    def of(cls, protocol: Protocol, images: Pixels, people: Ints, methods: Sequence[str]) -> "Experiment":
+    def of(cls, protocol: Protocol, images: Pixels, people: Ints, methods: Sequence[str]) -> Experiment:
         descriptors = unit_rows(np.array([gradient_descriptor(image) for image in images]))
         return cls(protocol, images.reshape(len(images), -1).astype(np.float32), descriptors, people, methods)
 

@@ -60,7 +60,7 @@ def _strangers_scores(
 ) -> Floats | None:
     """Best scores against many random galleries of that shape, or None if the set cannot fill one."""
     enough = np.bincount(faces.people[faces.enrollable]) >= faces_each
-    if people > min(enough.sum(), len(np.unique(faces.people)) - 5):
+    if people > min(int(enough.sum()), len(np.unique(faces.people)) - 5):
         return None
     scores: list[Floats] = []
     while sum(map(len, scores)) < _SCORES_A_CELL:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -30,7 +29,6 @@ _UNUSABLE_DRIFT = 0.5
 _SLOW_TO_LOAD_FACES = 5000
 _FITTING_S, _FACES_A_SECOND = 10, 2000  # After this long, a worker counts as frozen.
 _RETRIES = 3
-T = TypeVar("T")
 
 
 class GalleryChanged(Unavailable):
@@ -40,7 +38,7 @@ class GalleryChanged(Unavailable):
         super().__init__("gallery_changed", "The gallery changed during the request; try again.")
 
 
-def retrying(database: Database, caller: Caller, work: Callable[[Caller], T]) -> T:
+def retrying[T](database: Database, caller: Caller, work: Callable[[Caller], T]) -> T:
     """Runs the work, and again with the caller's rows as they are now if it raises `GalleryChanged`."""
     for _ in range(_RETRIES):
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -15,8 +15,6 @@ from kcnrc.importing.upload import Tally, upload
 from kcnrc.plumbing.progress import with_progress
 from kcnrc.schemas.rosters import RowOutcome
 
-T = TypeVar("T")
-U = TypeVar("U")
 Fields = dict[str, Any]
 Rows = dict[str, Fields]  # By person id.
 Changes = dict[str, dict[str, Any]]  # `from` and `to`, by field.
@@ -127,7 +125,7 @@ class Run:
         rows = self.roster.entries.get(person_id) or self.roster.limits.get(person_id)
         self.roster.refuse(person_id, "", rows.line if rows else None, reason, detail)
 
-    def each(self, work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    def each[T, U](self, work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         pool = ThreadPoolExecutor(self.options.workers)
         try:
             yield from pool.map(work, items)

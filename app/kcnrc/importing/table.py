@@ -16,6 +16,7 @@ from kcnrc.importing.columns import header_score
 from kcnrc.importing.dates import DateOrder
 from kcnrc.importing.roster import Roster
 from kcnrc.importing.rows import Row, cell_text, roster_of
+lazy from kcnrc.importing.workbook import read_sheets
 
 _MOST_TITLE_ROWS = 30
 
@@ -46,8 +47,6 @@ def _header(rows: list[Row]) -> tuple[int, int | None]:
 
 
 def _sheet_rows(path: Path, chosen: str | None) -> list[Row]:
-    from kcnrc.importing.workbook import read_sheets
-
     rosters = {name: rows for name, rows in read_sheets(path, chosen).items() if _header(rows)[0]}
     if len(rosters) > 1:  # The other may be the leavers, or half of the staff.
         detail = f"{path} has people on the sheets {', '.join(map(repr, rosters))}; choose one with --sheet."
@@ -74,7 +73,7 @@ def _text(path: Path, encoding: str | None) -> str:
     data = path.read_bytes()
     try:
         return data.decode(encoding or json.detect_encoding(data))  # Which goes by the byte order mark.
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         cure = 'Save it as "CSV UTF-8", or name its --encoding, such as cp1252.'
         raise InvalidInput("bad_csv", f"{path} is not {encoding or 'UTF-8'} text. {cure}") from None
 

@@ -47,7 +47,7 @@ def read_sheets(path: Path, chosen: str | None) -> dict[str, list[Row]]:
                 one for one in workbook.worksheets if (one.title == chosen if chosen else one.sheet_state == "visible")
             )
             return {sheet.title: _rows(path, _cells(sheet)) for sheet in wanted}
-    except (KcnrcError, OSError):
+    except KcnrcError, OSError:
         raise
     except Exception as error:  # openpyxl lets its parsers' many kinds through.
         detail = f"{path} is damaged, cut short or protected by a password; save it again as .xlsx."

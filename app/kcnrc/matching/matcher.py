@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from kcnrc.methods.neighbourhood import batches, largest, represent
 from kcnrc.methods.pruning import pruned
 from kcnrc.methods.solver import Method, Representation
 from kcnrc.plumbing.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from kcnrc.methods.whole import WholeDictionary
+lazy from kcnrc.methods.whole import WholeDictionary
 
 LOWEST_SCORE = -3.0
 _MOST_EXACT_FACES, _NEIGHBOURS_BEYOND = 2000, 256
@@ -159,9 +157,7 @@ class Matcher:
         return np.asarray(atoms[:: len(atoms) // _MOST_AVERAGED_ATOMS + 1].mean(axis=0))
 
     @cached_property
-    def _whole(self) -> tuple[Ints, "WholeDictionary"]:
-        from kcnrc.methods.whole import WholeDictionary  # Loads SciPy, which most galleries do without.
-
+    def _whole(self) -> tuple[Ints, WholeDictionary]:
         owners = self.dictionary.owners.copy()
         people, numbered = np.unique(owners[owners != REMOVED], return_inverse=True)
         return people, WholeDictionary(self._method, self.dictionary.atoms[owners != REMOVED], numbered)

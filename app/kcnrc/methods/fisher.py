@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.linalg import eigh  # Not needed to serve a stored model.
 
 from kcnrc.methods.grouping import rows_by_owner
 from kcnrc.methods.kernels import Kernel
@@ -39,8 +40,6 @@ def fit_projection(
     local: bool = True,
 ) -> Projection:
     """Fits KLFDA by solving K L⁽ᵐ⁾ K a = μ (K L⁽ʷ⁾ K + εI) a, with K between the atoms and the landmarks."""
-    from scipy.linalg import eigh  # Not needed to serve a stored model.
-
     atoms = atoms.astype(np.float64, copy=False)
     features = kernel(atoms, landmarks.astype(np.float64))
     features -= features.mean(axis=0)  # Laplacians ignore a shift, and the sums lose fewer digits.

@@ -16,7 +16,7 @@ class WholeDictionary:
         self._projected = method.metric(self._atoms) if method.metric else None
         self._people = People(gram, owners)
         # KLFDA's distances are scaled to the same mean.
-        mean_distance = 2 * (self._atoms_own.mean() - gram.mean())
+        mean_distance = np.asarray(2 * (self._atoms_own.mean() - gram.mean()))
         self.solver = ExactSolver(gram, float(method.diagonal(mean_distance)))
 
     def system(self, probes: Floats) -> tuple[Floats, Floats]:

@@ -10,17 +10,15 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Hashable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor
 from functools import cached_property, partial
-from multiprocessing import parent_process
-from multiprocessing.context import SpawnContext, SpawnProcess
-from typing import Any, TypeVar
+from multiprocessing import get_context, parent_process
+from typing import Any
 
 from kcnrc.errors import KcnrcError
 from kcnrc.plumbing import memory
 from kcnrc.plumbing.cpu import activity
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 Preparation = tuple[Hashable, ...]  # A function and its arguments, such as one that loads networks.
 _QUICK_JOB_S, _QUICK_WAIT_S = 3, 0.2
@@ -28,28 +26,22 @@ _PLACES = 2  # For quick jobs at each worker, so that its next one is waiting wh
 _PREPARING_S, _PAUSE_AFTER_FAILED_START_S = 60, 10
 
 
-class _Worker(SpawnContext):
+class _Worker:
     """An executor with one process, so that a failure breaks no other worker's job. It starts with its first."""
 
     def __init__(self, set_up: Callable[[], None]) -> None:
         self._set_up = set_up
-        self.process: SpawnProcess | None = None
         self.prepared: set[Preparation] = set()
         self.quick_jobs = 0
         self.is_held = False  # By a long job or a preparation, behind which no quick job may wait.
 
-    def Process(self, **options: Any) -> SpawnProcess:  # type: ignore[override]
-        """The executor gets its process here, as it has no way of its own to kill a frozen one."""
-        self.process = SpawnProcess(name="worker", **options)
-        return self.process
-
     @cached_property
     def executor(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, self, _start, (self._set_up,))
+        return ProcessPoolExecutor(1, get_context("spawn"), _start, (self._set_up,))
 
     def kill(self) -> None:
-        if self.process and self.process.pid:
-            self.process.kill()
+        if "executor" in vars(self):
+            self.executor.kill_workers()
 
 
 class Workers:
@@ -59,7 +51,7 @@ class Workers:
         self._turn = threading.Condition()
         self._preparing = threading.Lock()
 
-    def long_job(self, job: Callable[[], T], seconds: float) -> T | None:
+    def long_job[T](self, job: Callable[[], T], seconds: float) -> T | None:
         """None if no worker became free, or then finished, within that time."""
         with activity.working():
             with self._turn:
@@ -68,7 +60,7 @@ class Workers:
                 free[0].is_held = True
             return self._run_held(free[0], job, seconds)
 
-    def quick_job(self, job: Callable[[], T], preparation: Preparation) -> T | None:
+    def quick_job[T](self, job: Callable[[], T], preparation: Preparation) -> T | None:
         """For what a door may wait on. It waits only behind other quick jobs, and never for a worker to get ready."""
 
         def ready() -> list[_Worker]:
@@ -113,7 +105,7 @@ class Workers:
             worker.prepared.add(preparation)
             threading.Thread(target=prepare, args=(worker,), name="worker-start", daemon=True).start()
 
-    def _run_held(self, worker: _Worker, job: Callable[[], T], seconds: float) -> T | None:
+    def _run_held[T](self, worker: _Worker, job: Callable[[], T], seconds: float) -> T | None:
         try:
             return self._run(worker, job, seconds)
         finally:
@@ -121,10 +113,10 @@ class Workers:
                 worker.is_held = False
                 self._turn.notify_all()
 
-    def _run(self, worker: _Worker, job: Callable[[], T], seconds: float) -> T | None:
+    def _run[T](self, worker: _Worker, job: Callable[[], T], seconds: float) -> T | None:
         try:
             return worker.executor.submit(job).result(seconds)
-        except (BrokenExecutor, OSError) as error:  # A timeout is an OSError.
+        except (RuntimeError, CancelledError, OSError) as error:  # It is broken, killed for another job, or too slow.
             worker.kill()
             with self._turn:
                 if worker in self._all:

@@ -3,16 +3,14 @@
 import socket
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AnyUrl
 
-Url = TypeVar("Url", bound=AnyUrl)
 _HIDDEN = "…"
 
 
-def not_link_local(url: Url) -> Url:
+def not_link_local[Url: AnyUrl](url: Url) -> Url:
     host = (url.host or "").strip("[]")
     with suppress(OSError, ValueError):  # Under a scheme other than HTTP, forms such as 0xa9fea9fe are still as typed.
         host = socket.inet_ntoa(socket.inet_aton(host))

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 from zoneinfo import available_timezones
 
 from pydantic import (
@@ -24,8 +24,6 @@ from pydantic_core import to_jsonable_python
 from kcnrc import limits
 from kcnrc.errors import InvalidInput
 
-T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 _MOST_COMPLAINTS = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _ISO_TIME = re.compile(
@@ -112,7 +110,7 @@ class NoFields(Input):
     pass
 
 
-class Page(BaseModel, Generic[T]):
+class Page[T](BaseModel):
     items: list[T]
     total: int
     next: str | None = Field(default=None, description="Send as `cursor` for the next page; null on the last.")
@@ -148,7 +146,7 @@ def invalid_fields(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
     return InvalidInput("invalid_field", "; ".join(complaints) + ".")
 
 
-def validated(model: type[M], fields: Any) -> M:
+def validated[M: BaseModel](model: type[M], fields: Any) -> M:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

@@ -140,7 +140,7 @@ class Unlock(Input):
         if placeholders.used_in(body) and placeholders.escape_for(self.content_type) is placeholders.in_json_string:
             try:  # Outside a string, no escaping would keep a person's id from being read as JSON.
                 json.loads(placeholders.filled(body, dict.fromkeys(placeholders.NAMES, "x"), str))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise ValueError("`body` must be valid JSON, with each placeholder inside quotes") from None
 
     def _check_preset(self) -> None:

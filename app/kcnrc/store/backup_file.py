@@ -42,7 +42,7 @@ def opened(path: Path, folder: Path) -> Iterator[Connection]:
             sound = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() == "ok"
             if not (sound and is_initialised(connection)):
                 raise not_a_backup
-        except (exc.DBAPIError, UnicodeError):
+        except exc.DBAPIError, UnicodeError:
             raise not_a_backup from None
         connection.exec_driver_sql("BEGIN")
         if not is_migrated(connection):

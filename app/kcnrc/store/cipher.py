@@ -78,7 +78,7 @@ class Cipher:
             raise Damaged
         try:
             return self._aes.decrypt(encrypted[1:_HEADER_BYTES], encrypted[_HEADER_BYTES:], context)
-        except (InvalidTag, ValueError, TypeError):
+        except InvalidTag, ValueError, TypeError:
             raise Damaged from None
 
     def digest(self, value: bytes) -> bytes:

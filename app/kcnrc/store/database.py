@@ -13,6 +13,11 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, make_url
 
+# Loaded only when there is work for it, as it costs a fifth of a second and 15 MB.
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.util import CommandError
+
 from kcnrc.errors import Conflict, InvalidInput, Unavailable
 from kcnrc.store import postgresql
 
@@ -47,7 +52,7 @@ def parse_url(text: str) -> URL:
             return make_url(text).set(drivername="postgresql+psycopg")
         if scheme == "sqlite" and make_url(text).database not in (None, "", ":memory:"):
             return make_url(text)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         pass
     raise InvalidInput("bad_setting", "KCNRC_DATABASE_URL must be postgresql://… or sqlite:///FILE.")
 
@@ -107,7 +112,7 @@ class Database:
                 yield connection
         except exc.TimeoutError as error:
             raise _busy() from error
-        except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
+        except exc.IntegrityError, exc.ProgrammingError, exc.DataError:
             raise
         except exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
@@ -184,11 +189,6 @@ def is_migrated(connection: Connection) -> bool:
 
 def upgrade(connection: Connection) -> None:
     """Runs the migrations that the database lacks."""
-    # Loaded only when there is work for it, as it costs a fifth of a second and 15 MB.
-    from alembic import command
-    from alembic.config import Config
-    from alembic.util import CommandError
-
     if not connection.in_transaction():
         connection.begin()  # Or Alembic, which cannot see the driver's transaction, would commit it.
     config = Config()

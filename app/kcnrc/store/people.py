@@ -174,7 +174,7 @@ def _profile(cipher: Cipher, digest: bytes, encrypted: bytes) -> dict[str, Any]:
     """Empty if it is damaged."""
     try:
         return dict(json.loads(cipher.decrypt(encrypted, profile_context(digest))))
-    except (Damaged, ValueError, TypeError):
+    except Damaged, ValueError, TypeError:
         return {}
 
 

@@ -60,7 +60,7 @@ def _decrypted(cipher: Cipher, values: Sequence[Any]) -> WebhookRow:
         fields |= {name: _FILTER.validate_json(row[name] or "null") for name in ("types", "galleries")}
         error, _, until = (row["last_error"] or "").partition(_UNTIL)
         paused_until = datetime.fromisoformat(until) if until else None
-    except (Damaged, ValueError):
+    except Damaged, ValueError:
         error = "The stored webhook is damaged; delete it and create it again."
         fields |= {"url": "", "secret": "", "types": [], "galleries": []}
         return WebhookRow(**fields, status="damaged", last_error=error, paused_until=None)

@@ -57,7 +57,7 @@ class Picture(Frame):
                 raise self._too_many_pixels(most)
             self.is_heavy = image.width * image.height > _HEAVY_PIXELS
 
-    def turned(self, degrees: int) -> "Picture":
+    def turned(self, degrees: int) -> Picture:
         return Picture(self.data, label=self._label, rotation_degrees=90 * self._extra_turns + degrees)
 
     @contextmanager
@@ -121,9 +121,9 @@ class Picture(Frame):
         try:
             with Image.open(io.BytesIO(self.data), formats=_FORMATS) as image:
                 yield image
-        except (KcnrcError, MemoryError):
+        except KcnrcError, MemoryError:
             raise
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        except Image.DecompressionBombError, Image.DecompressionBombWarning:
             raise self._too_many_pixels(limits.OTHER_PIXELS) from None
         except UnidentifiedImageError:
             detail = f"{self._label} is not an image that can be read; send a whole {_FORMAT_NAMES} file."

@@ -29,7 +29,7 @@ class Surroundings:
     score: float | None = None  # Kept, as a camera judges a frame several times.
 
     @classmethod
-    def of(cls, pixels: Pixels, face: Detection) -> "Surroundings":
+    def of(cls, pixels: Pixels, face: Detection) -> Surroundings:
         """Each view is a square around the face, shrunk and slid to lie within the frame, as in training."""
         height, width = pixels.shape[:2]
         views, (x, y) = [], face.centre.tolist()

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends
 from fastapi.responses import JSONResponse
@@ -22,7 +22,6 @@ from kcnrc.schemas.common import Identifier, validated
 from kcnrc.schemas.reasons import ADVICE
 
 Reply = dict[str, Any]
-F = TypeVar("F", bound=Callable[..., Any])
 PREFIX = "/api/v1"
 NO_SUBJECT = "unknown"
 _LOWEST_MATCH = 0.81  # Clients accept from 0.5, 0.6 or 0.8 on, and ignore what is under 0.4.
@@ -51,7 +50,7 @@ def new_router() -> APIRouter:
     return APIRouter(prefix=PREFIX, include_in_schema=False, route_class=Route)
 
 
-def route(router: APIRouter, method: str, path: str, status: int = 200) -> Callable[[F], F]:
+def route[F: Callable[..., Any]](router: APIRouter, method: str, path: str, status: int = 200) -> Callable[[F], F]:
     """With and without a trailing slash."""
 
     def add(endpoint: F) -> F:

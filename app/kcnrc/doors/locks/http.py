@@ -104,7 +104,7 @@ async def _authenticated(
     if isinstance(auth, httpx.DigestAuth):
         try:
             request = flow.send(reply)
-        except (KeyError, ValueError, NotImplementedError, StopIteration):
+        except KeyError, ValueError, NotImplementedError, StopIteration:
             raise NotUnlocked("The controller asks for a kind of Digest that is not supported.", 401) from None
     return await transport.handle_async_request(request)
 
