@@ -13,18 +13,18 @@ from uvicorn.server import ServerState
 from kcnrc.api.protocol import StrictHttp
 
 LIMIT = 64 * 2**10
-CHUNKED = b"POST /chunked HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+CHUNKED = b"POST /chunked HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
 EARLIER = [
-    b"GET / HTTP/1.1\r\n\r\n",
-    b"POST / HTTP/1.1\r\nContent-Length: 7\r\n\r\na\r\n\r\nbc",
-    b"POST / HTTP/1.1\r\nContent-Length: 100000\r\n\r\n" + b"x" * 100_000,
+    b"GET / HTTP/1.1\r\nHost: x\r\n\r\n",
+    b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 7\r\n\r\na\r\n\r\nbc",
+    b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 100000\r\n\r\n" + b"x" * 100_000,
     CHUNKED + b"1\r\na\r\n" * 12_000 + b"0\r\nX: y\r\n\r\n",
 ]
 splits = st.lists(st.integers(-5, 5) | st.integers(LIMIT - 5, LIMIT + 5) | st.integers(-LIMIT, 3 * LIMIT), max_size=4)
 
 
 def head(size):
-    return b"GET /last HTTP/1.1\r\nX: ".ljust(size - 4, b"a") + b"\r\n\r\n"
+    return b"GET /last HTTP/1.1\r\nHost: x\r\nX: ".ljust(size - 4, b"a") + b"\r\n\r\n"
 
 
 def served(earlier, last, cuts):
@@ -71,9 +71,11 @@ def test_trailers_and_chunk_extensions_have_the_same_limit(ending, size, cuts):
 
 def test_a_large_head_in_one_write_is_answered_400_after_earlier_requests(server):
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
-        connection.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
         replies = b""
         while b"alive" not in replies:
-            replies += connection.recv(1000)
+            received = connection.recv(1000)
+            assert received, replies
+            replies += received
         connection.sendall(head(LIMIT + 1))
         assert re.findall(rb"HTTP/1.1 (\d+)", replies + connection.recv(1000)) == [b"200", b"400"]
