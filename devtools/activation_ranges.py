@@ -1,4 +1,6 @@
-"""Measures SFace's activations on LFW's development half, so that it can compute in eight bits."""
+"""Measures the built-in embedders' activations on LFW's development half, so that they can compute in eight bits."""
+
+import sys
 
 import numpy as np
 
@@ -29,18 +31,21 @@ def ranges(faces):
     return np.array([low - 0.3 * room, high + 0.7 * room, faces[:, 2].mean(axis=0)], np.float16)
 
 
-def main():
-    card = EmbedderCard.read(BUILT_IN / "sface.toml")
+def measure(name):
+    card = EmbedderCard.read(BUILT_IN / f"{name}.toml")
     model = runtime.read_model(WEIGHTS / card.file, (1, 3, card.input_px, card.input_px))
     model.add_outputs([eight_bit.channels_of(layer) for layer in eight_bit.dense_layers(model)])
     network = runtime._core().compile_model(model, "CPU", runtime._config("f32", 1, 1))
     summaries = [
         [np.array([reduce(one, axis=(0, 2, 3)) for reduce in (np.min, np.max, np.mean)]) for one in outputs[1:]]
-        for outputs in (network(face.astype(np.float32)).to_tuple() for face in aligned_faces())
+        for outputs in (
+            network((face.astype(np.float32) - card.mean) / card.std).to_tuple() for face in aligned_faces()
+        )
     ]
     layers = (ranges(np.array(layer)) for layer in zip(*summaries, strict=True))
-    np.savez_compressed(BUILT_IN / f"sface.{card.sha256[:16]}.npz", *layers)
+    np.savez_compressed(BUILT_IN / f"{name}.{card.sha256[:16]}.npz", *layers)
 
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or ["sface", "buffalo_s"]:
+        measure(name)

@@ -10,9 +10,13 @@ from kcnrc.vision.catalogue import Catalogue
 from kcnrc.vision.decode import Picture
 from kcnrc.vision.recognisability import DIRECTIONS_FILE
 
-_PEOPLE = {"sface": 300, "classic": 120}
+_PEOPLE = {"sface": 300, "buffalo_s": 100, "classic": 120}
 _FEWEST_FOUND = 20
-_SHORTEST_DIRECTION = {"sface": 0.3, "classic": 0.45}  # Milder damage brings no two people close enough to match.
+_SHORTEST_DIRECTION = {
+    "sface": 0.3,
+    "buffalo_s": 0.3,
+    "classic": 0.45,
+}  # Milder damage brings no two people close enough to match.
 
 
 def mean_vector(pipeline, photos, damage):
@@ -29,9 +33,9 @@ def measure(features):
     pipeline, photos = Catalogue(WEIGHTS).pipeline(features), lfw_portraits(development=True)[: _PEOPLE[features]]
     clean = mean_vector(pipeline, photos, lambda pixels: pixels)
     # To `classic`, a stretched face looks like any face that was cropped more tightly.
-    kinds = [damage for name, damage in FORESEEN.items() if features == "sface" or "stretched" not in name]
+    kinds = [damage for name, damage in FORESEEN.items() if features != "classic" or "stretched" not in name]
     means = np.array([mean for damage in kinds if (mean := mean_vector(pipeline, photos, damage)) is not None])
-    if features == "sface":  # Its mean is LFW's own, and other cameras' faces do not share it.
+    if features != "classic":  # Its mean is LFW's own, and other cameras' faces do not share it.
         centre, directions = 0 * clean, means - np.outer(means @ clean, clean) / (clean @ clean)
     else:
         centre, directions = clean, means - clean

@@ -56,7 +56,7 @@ class FaceSet:
             vector = read_for_door(sighting, pipeline).vector
             if sighting is None or vector is None or face_complaint(sighting, for_enrolment=True):
                 return vector, False
-            return vector, is_recognisable(vector, pipeline, for_enrolment=True)
+            return vector, is_recognisable(sighting.face, vector, pipeline, for_enrolment=True)
 
         vectors, enrollable = zip(*in_parallel(read_one, paths, f"Reading {folder.name}"), strict=True)
         blank = next((np.zeros_like(vector) for vector in vectors if vector is not None), None)

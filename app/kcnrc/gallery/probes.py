@@ -10,7 +10,7 @@ from kcnrc.plumbing.arrays import Floats
 from kcnrc.schemas.reasons import Reason
 from kcnrc.vision import quality
 from kcnrc.vision.decode import Picture
-from kcnrc.vision.pipeline import LEAST_RIVAL, Pipeline, Sighting
+from kcnrc.vision.pipeline import LEAST_RIVAL, Face, Pipeline, Sighting
 from kcnrc.vision.recognisability import check_for
 
 
@@ -76,7 +76,11 @@ def face_complaint(sighting: Sighting, *, for_enrolment: bool) -> Reason | None:
     return (quality.ENROLMENT if for_enrolment else quality.DOOR).complaint(sighting.face.quality())
 
 
-def is_recognisable(vector: Floats, pipeline: Pipeline, *, for_enrolment: bool) -> bool:
+def is_recognisable(face: Face, vector: Floats, pipeline: Pipeline, *, for_enrolment: bool) -> bool:
+    """A judge sees only what is enrolled: with no damaged face stored, a damaged frame resembles nobody."""
+    if pipeline.judge and for_enrolment:
+        pipeline = pipeline.judge()
+        vector = pipeline.embedder(face.crop, face.in_crop)
     check = check_for(pipeline.version)
     return check is None or bool(check.passes(vector, for_enrolment=for_enrolment))
 
@@ -86,7 +90,7 @@ def _read(sighting: Sighting | None, pipeline: Pipeline, *, for_enrolment: bool)
         return Reading(complaint="no_face")
     if complaint := face_complaint(sighting, for_enrolment=for_enrolment):
         return Reading(None, complaint, sighting)
-    if not is_recognisable(vector := sighting.face.vector(), pipeline, for_enrolment=for_enrolment):
+    if not is_recognisable(sighting.face, vector := sighting.face.vector(), pipeline, for_enrolment=for_enrolment):
         return Reading(None, "unrecognisable", sighting)
     return Reading(vector, None, sighting)
 

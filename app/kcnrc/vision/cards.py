@@ -19,6 +19,7 @@ class WeightsCard(BaseModel):
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     urls: tuple[str, ...] = ()
     licence: str = ""
+    terms: str = ""  # Weights that have any are downloaded only once they are accepted.
 
     @property
     def activations(self) -> Path | None:
@@ -49,7 +50,7 @@ class EmbedderCard(WeightsCard):
     @property
     def fingerprint(self) -> str:
         """Changes with anything that changes the vectors."""
-        settings = self.model_dump_json(exclude={"file", "urls", "licence", "check"})
+        settings = self.model_dump_json(exclude={"file", "urls", "licence", "terms", "check"})
         return hashlib.sha256(settings.encode()).hexdigest()[:8]
 
 
@@ -59,4 +60,5 @@ def built_in_card(name: str) -> WeightsCard:
 
 def embedder_cards(models_dir: Path) -> dict[str, Path]:
     """Card files by the name that a gallery's `features` uses."""
-    return {path.stem: path for path in sorted(models_dir.glob("*.toml"))} | {"sface": BUILT_IN / "sface.toml"}
+    own = {path.stem: path for path in sorted(models_dir.glob("*.toml"))}
+    return {"buffalo_s": BUILT_IN / "buffalo_s.toml"} | own | {"sface": BUILT_IN / "sface.toml"}

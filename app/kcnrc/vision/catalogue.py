@@ -1,12 +1,13 @@
 """The kinds of features on offer, and their pipelines, each built once."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from kcnrc.errors import Unavailable
+from kcnrc.errors import Conflict, Unavailable
 from kcnrc.vision import weights
 from kcnrc.vision.cards import EmbedderCard, WeightsCard, built_in_card, embedder_cards
 from kcnrc.vision.cascade import Cascade
@@ -16,6 +17,7 @@ from kcnrc.vision.embedders import BoxEmbedder, NetworkEmbedder
 from kcnrc.vision.liveness import CARDS as LIVENESS_CARDS
 from kcnrc.vision.liveness import LivenessNetworks
 from kcnrc.vision.pipeline import Pipeline
+from kcnrc.vision.recognisability import check_for
 from kcnrc.vision.yunet import YuNet
 
 # Raise these with any change to the vectors, and regenerate the shipped statistics.
@@ -25,6 +27,10 @@ _DESCRIPTORS = {"classic": gradient_descriptor, "pixels": pixel_descriptor}
 VECTORS = "vectors"
 LIVENESS = "liveness"  # In place of features, for its weights.
 BUILT_IN = ("sface", VECTORS, *_DESCRIPTORS)
+
+
+def is_network(version: str) -> bool:
+    return version.partition("/")[0] not in ("", VECTORS, *_DESCRIPTORS)
 
 
 class Catalogue:
@@ -69,8 +75,8 @@ class Catalogue:
                     raise Unavailable(error.code, f"{error.detail} {cure}") from error
         return self._liveness
 
-    def pull(self, features: str, *, download: bool = True) -> list[Path]:
-        """The features' weights, downloading whichever are missing or damaged."""
+    def pull(self, features: str, *, download: bool = True, accept: Callable[[str], bool] | None = None) -> list[Path]:
+        """The features' weights, downloading whichever are missing or damaged. `accept` is asked about any terms."""
         if features == VECTORS or features in _DESCRIPTORS:
             return []
         paths, cards = [], [*map(built_in_card, LIVENESS_CARDS if features == LIVENESS else ["yunet"])]
@@ -78,10 +84,13 @@ class Catalogue:
             cards.append(self._card(features))
         for card in cards:
             try:
-                paths.append(self._weights(card))
+                paths.append(self._weights(card, features))
             except Unavailable as absent:
-                if not download:
+                if not download or (card.terms and not accept):
                     raise
+                if card.terms and accept and not accept(card.terms):
+                    detail = f"{card.file} was not downloaded. To accept its terms, add --accept-terms."
+                    raise Conflict("terms_not_accepted", detail) from None
                 try:
                     paths.append(weights.download(card, self.folders))
                 except Unavailable as failure:  # Damaged weights stay that, as they are no reason to fall back.
@@ -92,9 +101,16 @@ class Catalogue:
         if descriptor := _DESCRIPTORS.get(features):
             return Pipeline(self.version(features), Cascade(), BoxEmbedder(descriptor), needs_landmarks=False)
         card = self._card(features)
-        embedder = NetworkEmbedder(card, self._weights(card))
+        embedder = NetworkEmbedder(card, self._weights(card, features))
         self._yunet = self._yunet or YuNet(self._weights(built_in_card("yunet")))
-        return Pipeline(self.version(features), self._yunet, embedder, needs_landmarks=True)
+        judge = None if check_for(version := self.version(features)) else self._judge
+        return Pipeline(version, self._yunet, embedder, needs_landmarks=True, judge=judge)
+
+    def _judge(self) -> Pipeline:
+        try:
+            return self.pipeline("sface")
+        except Unavailable as error:
+            raise Unavailable(error.code, f"{error.detail} It checks photos for damage.") from error
 
     def _card(self, features: str) -> EmbedderCard:
         path = embedder_cards(self.folders[0]).get(features)
@@ -102,10 +118,11 @@ class Catalogue:
             raise Unavailable("bad_model_card", f"The models folder has no model card {features}.toml.")
         return EmbedderCard.read(path)
 
-    def _weights(self, card: WeightsCard) -> Path:
+    def _weights(self, card: WeightsCard, features: str = "") -> Path:
         path = weights.find(card, self.folders)
         if path is None:
-            detail = f"{card.file} is not in the models folder; put it there, or run `kcnrc models pull`."
+            command = "kcnrc models pull" + ("" if features in ("", "sface", LIVENESS) else f" {features}")
+            detail = f"{card.file} is not in the models folder; put it there, or run `{command}`."
             raise Unavailable("weights_missing", detail)
         return path
 

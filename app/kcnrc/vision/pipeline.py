@@ -90,6 +90,7 @@ class Pipeline:
     embedder: Embedder
     needs_landmarks: bool
     keeps_surroundings: bool = True  # Only liveness needs them.
+    judge: Callable[[], Pipeline] | None = None  # Another, which tells damaged photos for a network that cannot.
 
     def look(self, picture: Frame, *, cropped: bool = False, rivals_from: float = 1.0) -> Sighting | None:
         """Finds the most prominent face, and every face with at least `rivals_from` times its prominence.

@@ -11,7 +11,8 @@ import numpy as np
 
 from kcnrc.plumbing.arrays import Bools, Floats
 
-SFACE, CLASSIC = "sface/1/3ad11655", "classic/1"  # The pipelines whose limits were measured.
+# The pipelines whose limits were measured.
+SFACE, BUFFALO_S, CLASSIC = "sface/1/3ad11655", "buffalo_s/1/daefefda", "classic/1"
 VERSION = 1  # Raise it to have stored faces checked again.
 DIRECTIONS_FILE = Path(__file__).with_name("damage_directions.npz")  # Written by `make statistics`.
 
@@ -34,6 +35,8 @@ class _Limits:
 _LIMITS = {
     # SFace's vector is short for most damage, foreseen or not. The shortest clean face had 7.6, and a cosine of 0.22.
     SFACE: _Limits(_Limit((7, 9.5), (0.22, 0.35)), _Limit((6.5, 9), (0.24, 0.38))),
+    # The shortest clean face had 14.3, and 1 in 200 a cosine over 0.27.
+    BUFFALO_S: _Limits(_Limit((14, 18), (0.25, 0.33)), _Limit((13, 17), (0.28, 0.4))),
     CLASSIC: _Limits(_Limit((0, 1), (0.52, 0.52)), _Limit((0, 1), (0.56, 0.56))),
 }
 
