@@ -123,11 +123,12 @@ def test_failures_are_limited_and_nothing_else_is(tmp_path, new_key, connect, or
         with ThreadPoolExecutor(8) as pool:
             replies = list(pool.map(lambda _: door.send_faces("/v1/identify", orl[1][:1]), range(40)))
         assert 20 <= sum(reply.status_code == 200 for reply in replies) <= 28
-        assert_problem(refused := door.send_faces("/v1/identify", orl[0][:1]), 429, "too_many_attempts")
-        assert other.who(orl[0][0]) == "a"
+        assert_problem(refused := door.send_faces("/v1/identify", orl[1][:1]), 429, "too_many_attempts")
+        assert door.who(orl[0][0]) == "a"
+        assert other.who(orl[1][0]) == "unknown"
 
         guesser = connect(server, "wrong")
         assert [guesser.get("/v1/model").status_code for _ in range(8)] == [401] * 5 + [429] * 3
         time.sleep(int(refused.headers["retry-after"]))
-        assert door.who(orl[0][0]) == "a"
+        assert door.who(orl[1][0]) == "unknown"
         assert server.api.get("/v1/events?type=key.limited").json()["items"][0]["key_id"] == door.issued["id"]

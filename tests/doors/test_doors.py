@@ -250,9 +250,9 @@ def test_failures_are_limited_by_door_across_keys_and_replicas(tmp_path, postgre
             statuses = list(pool.map(lambda reader: attempt(reader, face(2)).status_code, readers * 4))
         assert sorted(statuses) == [200] * 2 + [429] * 6
         for reader in (*readers, key_for(first.api, door=one.door)):
-            assert_problem(refused := attempt(reader, face(1)), 429, "too_many_attempts")
+            assert_problem(refused := attempt(reader, face(2)), 429, "too_many_attempts")
             assert 0 < int(refused.headers["retry-after"]) <= 31
-        assert other_door.who(face(1)) == "a"
+        assert (one.who(face(1)), other_door.who(face(2))) == ("a", "unknown")
         assert outcome(attempt(second.api, face(1), door=one.door)) == ("match", None)
         assert len(events_at(first.api, one.door, type="key.limited")) == 1
 

@@ -13,10 +13,10 @@ from kcnrc.doors.learning import Learner
 from kcnrc.doors.liveness import applies_to
 from kcnrc.doors.outcomes import Outcome, authorised
 from kcnrc.doors.recognition import NOT_ENROLLED, Recogniser, Recognition
-from kcnrc.doors.recording import Recorder, check_rate
+from kcnrc.doors.recording import Recorder
 from kcnrc.doors.sources import Attempt, source_of
 from kcnrc.doors.unlocking import Unlocker
-from kcnrc.errors import KcnrcError
+from kcnrc.errors import KcnrcError, TooOften
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.live import retrying
 from kcnrc.gallery.probes import Upload
@@ -49,8 +49,12 @@ class Attempts:
         """Changes are writes too, so each comes wholly before the decision, which obeys it, or after its event."""
         with self._recorder.transaction(recognition.verdict) as connection:
             outcome = authorised(connection, self._store.cipher, recognition)
-            self._recorder.record(connection, outcome)
-        self._act_on(outcome)
+            recorded = self._recorder.record(connection, outcome)
+        if recorded.has_event:
+            self._act_on(outcome)
+        if seconds := recorded.retry_after:
+            detail = f"This door has failed too often, so it answers only clear matches; try again in {seconds} s."
+            raise TooOften("too_many_attempts", detail, retry_after=seconds)
         return outcome
 
     def foresee(self, recognition: Recognition) -> Outcome:
@@ -62,13 +66,12 @@ class Attempts:
         """Records the refusal that a visit has ended in."""
         assert foreseen.verdict.decision != "match"
         with self._recorder.transaction(foreseen.verdict) as connection:
-            self._recorder.record(connection, foreseen)
-        self._act_on(foreseen)
+            recorded = self._recorder.record(connection, foreseen)
+        if recorded.has_event:
+            self._act_on(foreseen)
 
     def attempting[T](self, caller: Caller, work: Callable[[Caller], T]) -> T:
         """Runs the reading and deciding of a request, and again if what they rest on changes meanwhile."""
-        if isinstance(source := source_of(caller), Attempt):
-            check_rate(source.door)  # Before any picture is read.
         return retrying(self._store.database, caller, work)
 
     def claim(self, caller: Caller, person_id: str | None) -> int | None:

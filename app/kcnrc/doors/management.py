@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from kcnrc.auth import keys
 from kcnrc.auth.callers import Caller, may_use, record, require_gallery
 from kcnrc.doors.devices import DEVICES, as_recorded, as_stored, camera_status, described
+from kcnrc.doors.failures import share_of_budget
 from kcnrc.doors.liveness import LivenessCheck
 from kcnrc.doors.memory import DoorMemory
 from kcnrc.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -46,6 +47,7 @@ def status(
         liveness_status=words,
         camera_status=camera_status(door, running),
         unlock_error=door.unlock_error,
+        budget_share=share_of_budget(door),
         **thresholds(gallery, state, memory.model(gallery, door, state, fresh=True)),
     )
 
@@ -66,8 +68,8 @@ def create(store: Store, key: KeyRow, fields: NewDoor, gallery_id: str | None) -
 def update(store: Store, key: KeyRow, door_id: str, fields: DoorFields) -> Door:
     given = _permitted(key, fields)
     values = as_stored(store.cipher, door_id, given)
-    if "mode" in given:  # Which takes this door out of a lockdown of all.
-        values["mode_after_lockdown"] = None
+    if "mode" in given:  # Which takes this door out of a lockdown of all, and forgives its failures.
+        values |= {"mode_after_lockdown": None, "allowance_full_at": 0}
     with store.database.write() as connection:
         row = replace(before := changeable(connection, key, door_id), **values)
         _check_gallery(connection, key, row.gallery)

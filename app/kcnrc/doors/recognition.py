@@ -7,10 +7,12 @@ import numpy as np
 
 from kcnrc.calibration.door_model import DoorModel
 from kcnrc.calibration.gallery_state import GalleryState, recipe_of, settings_of
+from kcnrc.calibration.policy import tightened
 from kcnrc.calibration.verdicts import Verdict
+from kcnrc.doors.failures import share_of_budget
 from kcnrc.doors.liveness import Liveness, LivenessCheck, is_enforced
 from kcnrc.doors.memory import DoorMemory
-from kcnrc.doors.sources import Source
+from kcnrc.doors.sources import Attempt, Source
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.models import Models
 from kcnrc.gallery.probes import Reading, check_length
@@ -54,7 +56,7 @@ class Recogniser:
         earlier_liveness: Sequence[float] = (),
     ) -> Recognition:
         """A camera gives each look a share of the budget and the earlier looks' scores, so staying gains nothing."""
-        gallery, door, settings = source.gallery, source.door, settings_of(source.gallery)
+        gallery, door, settings = source.gallery, source.door, _settings_at(source)
         settings.false_accept_rate *= budget_share
         state = self.models.live(gallery).ready(gallery)
         model = self.memory.model(gallery, door, state)
@@ -74,9 +76,15 @@ class Recogniser:
         prior = self.models.prior(self.features.version(gallery), recipe)
         state = GalleryState.fitted(known_face[None], np.ones(1, np.int64), recipe, prior)
         frames = self.judgeable(source, [frame])
-        verdict = replace(_verdict(frames, state, DoorModel(), settings_of(gallery)), person=None, ranking={})
+        verdict = replace(_verdict(frames, state, DoorModel(), _settings_at(source)), person=None, ranking={})
         liveness = self.liveness.judge(gallery, door, frames, verdict, ())
         return Recognition(source, verdict, liveness, frames[0], self.features.name(gallery), state, None)
+
+
+def _settings_at(source: Source) -> GallerySettings:
+    settings = settings_of(source.gallery)
+    share = share_of_budget(source.door) if isinstance(source, Attempt) else 1
+    return tightened(settings, share) if share < 1 else settings
 
 
 def _verdict(

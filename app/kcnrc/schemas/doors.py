@@ -75,6 +75,7 @@ class Door(BaseModel):
 class DoorStatus(Door):
     threshold: float | None
     verify_threshold: float | None
+    budget_share: float = Field(default=1, description="Under 1 after many failures, which raises both thresholds.")
     liveness_threshold: float | None = Field(description="In log-odds; null if liveness is not judged.")
     liveness_status: str
     camera_status: CameraStatus | None

@@ -36,6 +36,7 @@ class DoorRow:
     schedules: dict[str, str]
     snapshot_days: int
     mode_after_lockdown: Mode | None
+    allowance_full_at: float
 
     @property
     def camera_lease(self) -> str:

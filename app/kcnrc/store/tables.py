@@ -118,6 +118,7 @@ faces = _numbered(
     required("created_at", UtcDateTime, default=now),
     required("unrecognisable", Boolean, server_default=false()),  # It stays stored, but out of the dictionary.
     required("learned", Boolean, server_default=false()),  # From a match, and not enrolled.
+    required("mismatched", Boolean, server_default=false()),  # Left out too, as it is unlike their other faces.
     Index("ix_faces_gallery", "gallery", "key"),
 )
 
@@ -197,6 +198,7 @@ doors = _numbered(
     required("schedules", JSON, server_default="{}"),  # A schedule's id, by group.
     required("snapshot_days", Integer, server_default="0"),
     Column("mode_after_lockdown", Text),  # Set while a lockdown of all doors holds it.
+    required("allowance_full_at", Double, server_default="0"),  # See `doors/failures.py`.
 )
 
 liveness_scores = _numbered(

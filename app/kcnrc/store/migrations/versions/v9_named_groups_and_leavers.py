@@ -1,4 +1,4 @@
-"""Doors with schedules name their groups, and a suspension has a date."""
+"""Doors with schedules name their groups. Also a suspension's date, a door's allowance, and mismatched faces."""
 
 import logging
 from collections import defaultdict
@@ -29,6 +29,8 @@ events = _table("events", "id type gallery person door", json="detail", times="t
 
 
 def upgrade() -> None:
+    op.add_column("doors", sa.Column("allowance_full_at", sa.Double, nullable=False, server_default="0"))
+    op.add_column("faces", sa.Column("mismatched", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("people", sa.Column("suspended_at", sa.DateTime))
     op.get_bind().execute(sa.update(people).where(sa.text("NOT active")).values(suspended_at=now()))
     op.execute("UPDATE galleries SET screened = 0")  # The next start then looks for refusals of consent.
