@@ -7,10 +7,13 @@ BIOME ?= $(firstword $(wildcard .tools/bin/biome) biome)
 # Tests often wait, so more of them run at once than there are cores.
 TESTS_AT_ONCE ?= 4
 
-.PHONY: serve demo test test-slow lint bench accuracy statistics lock
+.PHONY: serve photos demo test test-slow lint bench accuracy statistics lock
 
 serve: $(VENV)/.runtime
 	$(BIN)/kcnrc serve $(ARGS)
+
+photos: $(VENV)/.dev
+	$(BIN)/python -m devtools.sample_photos
 
 demo: $(VENV)/.dev
 	$(BIN)/python -m devtools.demo
@@ -40,6 +43,7 @@ accuracy: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.enrolment
 	$(BIN)/python -m benchmarks.budget
 	$(BIN)/python -m benchmarks.doors
+	$(BIN)/python -m benchmarks.duplicates
 	$(BIN)/python -m benchmarks.liveness
 	$(BIN)/python -m benchmarks.misses
 	$(BIN)/python -m benchmarks.misses learn
@@ -50,7 +54,7 @@ statistics: $(VENV)/.runtime
 	FACE_SETS=$(FACE_SETS) $(BIN)/python -m devtools.activation_ranges
 	FACE_SETS=$(FACE_SETS) $(BIN)/python -m devtools.damage_directions
 	$(BIN)/kcnrc statistics $(addprefix $(FACE_SETS)/,lfw webcam orl ar) --cropped $(FACE_SETS)/yaleb \
-		--out app/kcnrc/calibration/statistics.json
+		--features sface --features buffalo_s --features classic --out app/kcnrc/calibration/statistics.json
 
 # Needs uv.
 lock:

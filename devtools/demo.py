@@ -15,7 +15,8 @@ from devtools.faces import packaged_orl
 from devtools.server import Server, checked, wait_until
 from devtools.video import HttpCamera, shown
 
-ENROLLED_PEOPLE, ENROLLED_PHOTOS, STAY_S = 10, 7, 2
+ENROLLED_PEOPLE, STAY_S = 10, 2
+TRIED = (2, 5, 8)  # Of each person's ten photos. The others are enrolled.
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
         Server(Path(folder), models_dir=models_dir, offline=offline) as server,
     ):
         for name in enrolled:
-            server.api.enroll(name, *people[name][:ENROLLED_PHOTOS])
+            server.api.enroll(name, *(photo for number, photo in enumerate(people[name], 1) if number not in TRIED))
         model = server.api.model()
         print("Faces: the ORL set, by AT&T Laboratories Cambridge.")
         print(
@@ -38,15 +39,15 @@ def main() -> None:
         tally: Counter[tuple[str, str]] = Counter()
         for name, photos in people.items():
             kind = "genuine" if name in enrolled else "stranger"
-            for number, photo in enumerate(photos[ENROLLED_PHOTOS:], ENROLLED_PHOTOS + 1):
-                answer = server.api.identify(photo)
+            for number in TRIED:
+                answer = server.api.identify(photos[number - 1])
                 named = answer["person"]["id"] if answer["person"] else ""
                 tally[kind, "matched" if named == name else "matched someone else" if named else "refused"] += 1
                 print(f"{f'{name}/{number}':8}{kind:10}{answer['decision']:13}{named:6}{answer['score'] or 0:.2f}")
         print()
         for (kind, outcome), count in sorted(tally.items()):
             print(f"{kind} attempts {outcome}: {count}")
-        door_on_video(server, {name: people[name] for name in (enrolled[0], list(people)[-1], enrolled[1])})
+        door_on_video(server, {name: people[name] for name in (enrolled[1], list(people)[-1], enrolled[3])})
 
 
 def door_on_video(server: Server, queue: dict[str, list[bytes]]) -> None:
