@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from joblib import Parallel, delayed
 
-from benchmarks.sets import altered_strangers, face_set, statistics_without
+from benchmarks.sets import altered_strangers, at_most, face_set, half, statistics_without
 from devtools.alterations import ALTERATIONS
 from kcnrc.calibration.priors import merged
 from kcnrc.evaluation.door import SimulatedDoor, Split, at_the_door, enrolled_gallery
@@ -15,22 +15,22 @@ from kcnrc.schemas.galleries import GallerySettings
 
 BUDGETS = (0.01, 0.001)
 SHAPES = {  # People, and photos each.
-    "lfw": [(1, 1), (10, 1), (100, 1), (830, 1), (1, 3), (10, 3), (100, 3), (295, 3)],
-    "webcam": [(1, 1), (10, 1), (1, 3), (10, 3)],
-    "orl": [(1, 1), (10, 1), (30, 1), (1, 5), (10, 5), (30, 5)],
-    "ar": [(1, 1), (10, 1), (75, 1), (1, 13), (10, 3), (75, 3)],
-    "yaleb": [(1, 1), (10, 1), (28, 1), (1, 20), (10, 20), (28, 3)],
+    "lfw": [(1, 1), (10, 1), (30, 1), (100, 1), (400, 1), (1, 3), (10, 3), (140, 3)],
+    "webcam": [(1, 1), (5, 1), (1, 3), (5, 3)],
+    "orl": [(1, 1), (12, 1), (1, 5), (12, 5)],
+    "ar": [(1, 1), (10, 1), (36, 1), (1, 13), (10, 3), (36, 3)],
+    "yaleb": [(1, 1), (12, 1), (1, 20), (12, 3), (12, 20)],
 }
 
 
-def realised(features, method, name, people, photos):
+def realised(features, method, alterations, name, people, photos):
     """FPIR over budget, by kind of stranger and by budget. A score over the threshold counts, even if ambiguous."""
-    faces, recipe = face_set(features, name), Recipe(method=method)
+    faces, recipe = half(face_set(features, name)), Recipe(method=method)
     prior = merged(statistics_without(name, features, recipe))
-    altered = {kind: altered_strangers(features, kind) for kind in ALTERATIONS if name == "lfw"}
+    altered = {kind: half(altered_strangers(features, kind)) for kind in alterations if name == "lfw"}
     rates = {}
-    for seed in range(100 if people == 1 else 40 if people < 50 else 5):
-        split, rng = Split.drawn(faces, photos, seed, people), np.random.default_rng(seed)
+    for seed in range(60 if people == 1 else 30 if people < 50 else 8):
+        split, rng = Split.drawn(faces, photos, seed, at_most(people, faces)), np.random.default_rng(seed)
         gallery = enrolled_gallery(faces, split.enrolled, recipe, prior)
         if gallery.matcher:
             door = SimulatedDoor(gallery, BUDGETS[0])
@@ -48,12 +48,13 @@ def realised(features, method, name, people, photos):
 def main(kinds, methods):
     print("Realised FPIR as a multiple of the budgets 0.01/0.001, by people x photos")
     for features in kinds:
-        for kind in ALTERATIONS:
+        alterations = ALTERATIONS if features == "sface" and "plain" not in sys.argv else []
+        for kind in alterations:
             altered_strangers(features, kind)
         for method in methods:
             for name, shapes in SHAPES.items():
                 face_set(features, name)
-                cells = Parallel(-1)(delayed(realised)(features, method, name, *shape) for shape in shapes)
+                cells = Parallel(-1)(delayed(realised)(features, method, alterations, name, *shape) for shape in shapes)
                 for kind in cells[0]:
                     row = (
                         "{}x{}: {:.2f}/{:.2f}".format(*s, *cell[kind]) for s, cell in zip(shapes, cells, strict=True)
@@ -62,4 +63,4 @@ def main(kinds, methods):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:2] or ["sface", "classic"], sys.argv[2:] or ["kcnrc", "cnrc_klfda"])
+    main(sys.argv[1:2] or ["sface", "buffalo_s", "classic"], sys.argv[2:3] or ["kcnrc", "cnrc_klfda"])

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 from joblib import Parallel, delayed
 
-from benchmarks.sets import face_set, small_grey_camera, statistics_without
+from benchmarks.sets import at_most, face_set, half, small_grey_camera, statistics_without
 from kcnrc.calibration.policy import share_of_look
 from kcnrc.calibration.priors import merged
 from kcnrc.evaluation.door import SimulatedDoor, Split, enrolled_gallery
@@ -20,26 +20,26 @@ BUDGETS = (0.01, 0.001)
 LOOKS = 25  # Five seconds before a camera.
 MOST_ATTEMPTS = 500  # Of each kind, at each door.
 # People with a photo from LFW; the door's camera; people enrolled from it.
-AR = [(20, "ar", 10), (300, "ar", 5), (300, "ar", 30), (300, "ar", 75), (830, "ar", 75)]
+AR = [(20, "ar", 10), (300, "ar", 5), (300, "ar", 30), (830, "ar", 30)]
 OTHERS = [
     (300, "small ar", 5),
     (300, "small ar", 30),
     (300, "small lfw", 30),
-    (300, "yaleb", 20),
-    (300, "orl", 20),
+    (300, "yaleb", 12),
+    (300, "orl", 12),
     (300, "webcam", 5),
 ]
 
 
 def camera_set(features, camera):
-    return small_grey_camera(features, camera[6:]) if camera.startswith("small") else face_set(features, camera)
+    return half(small_grey_camera(features, camera[6:]) if camera.startswith("small") else face_set(features, camera))
 
 
 def mixed_gallery(features, shape, seed):
     """The gallery; LFW and the camera's faces as one set; and the splits of each."""
     badge_people, camera, camera_people = shape
     lfw, seen = face_set(features, "lfw"), camera_set(features, camera)
-    split, both, offset = Split.drawn(seen, 1, seed, camera_people), lfw.joined(seen), len(lfw.paths)
+    split, both, offset = Split.drawn(seen, 1, seed, at_most(camera_people, seen)), lfw.joined(seen), len(lfw.paths)
     own_camera = np.isin(lfw.people, seen.people[split.enrolled]) if camera == "small lfw" else np.zeros(offset, bool)
     badges = Split.drawn(lfw, 1, seed, badge_people)
     enrolled = np.r_[badges.enrolled[~own_camera[badges.enrolled]], split.enrolled + offset]
@@ -129,7 +129,8 @@ PARTS = {
     "unshared": lambda: table(
         "Visits, if each look had the whole budget", [AR[2]], doors=20, simulate=one_camera, shared=False
     ),
-    "classic": lambda: table("classic", [*AR[:4], OTHERS[4]], features="classic", doors=6),
+    "buffalo_s": lambda: table("buffalo_s", [*AR, *OTHERS[3:]], features="buffalo_s"),
+    "classic": lambda: table("classic", [*AR[:3], OTHERS[4]], features="classic", doors=6),
 }
 
 if __name__ == "__main__":

@@ -47,9 +47,9 @@ def against_opencv(title, keep):
             print(f"  FNIR at FPIR {fpir:.1%}: {mine:.2%} against OpenCV's {baseline:.2%} ({mine / baseline:.2f}x)")
 
 
-def one_door(photos, seed, late_share=0.0):
+def one_door(features, photos, seed, late_share=0.0):
     """`late_share` of the people were enrolled after the last fit, as at the end of a bulk enrolment."""
-    faces, prior = face_set("sface", "lfw"), merged(STATISTICS)
+    faces, prior = face_set(features, "lfw"), merged(statistics_without("lfw", features, Recipe()))
     split = door.Split.drawn(faces, photos, seed)
     early, late = np.split(split.enrolled, [round(len(split.enrolled) * (1 - late_share))])
     gallery, late = door.enrolled_gallery(faces, early, Recipe(), prior), late[faces.enrollable[late]]
@@ -62,11 +62,13 @@ def one_door(photos, seed, late_share=0.0):
     return genuine.missed.mean(), strangers.matched.mean(), at_door.threshold
 
 
-def spread_over_shuffles():
-    face_set("sface", "lfw")  # Before several processes would each fill its cache.
-    for title, photos, late_share in (("One photo", 1, 0), ("After a bulk enrolment", 1, 0.26), ("Three photos", 3, 0)):
-        runs = np.array(Parallel(-1)(delayed(one_door)(photos, seed, late_share) for seed in range(4 * SHUFFLES)))
-        print(f"{title}, {len(runs)} shuffles, mean (least to most):", end="")
+def spread_over_shuffles(features):
+    face_set(features, "lfw")  # Before several processes would each fill its cache.
+    for title, photos, late_share in (("One photo", 1, 0), ("After a bulk enrolment", 1, 0.13), ("Three photos", 3, 0)):
+        runs = np.array(
+            Parallel(-1)(delayed(one_door)(features, photos, seed, late_share) for seed in range(2 * SHUFFLES))
+        )
+        print(f"{features}: {title}, {len(runs)} shuffles, mean (least to most):", end="")
         for name, form, values in zip(("FNIR", "FPIR", "threshold"), (".2%", ".3%", ".3f"), runs.T, strict=True):
             print(f" {name} {values.mean():{form}} ({values.min():{form}} to {values.max():{form}})", end="")
         print(flush=True)
@@ -179,7 +181,8 @@ if __name__ == "__main__":
     elif sys.argv[1:2] == ["learn"]:
         with_learning(int(sys.argv[2]) if sys.argv[2:] else SHUFFLES)
     else:
-        spread_over_shuffles()
+        spread_over_shuffles("sface")
+        spread_over_shuffles("buffalo_s")
         development = development_half(face_set("sface", "lfw"))
         for title, keep in (("All", np.ones_like(development)), ("Unseen half", ~development)):
             against_opencv(title, keep)

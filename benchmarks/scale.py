@@ -17,7 +17,6 @@ from devtools.faces import FACE_SETS, WEIGHTS
 from devtools.server import ADMIN_KEY, Server, checked, memory_mb
 from devtools.vectors import Population
 from kcnrc.calibration.gallery_state import settings_of
-from kcnrc.calibration.holdout import best_scores
 from kcnrc.calibration.policy import threshold as threshold_policy
 from kcnrc.calibration.verdicts import judge
 from kcnrc.service.wiring import Service
@@ -77,7 +76,7 @@ def accuracy(folder: Path, probes: np.ndarray, count: int) -> str:
     population = Population(count)
     population.people(count // EACH)  # Those enrolled.
     strangers = population.photos(population.people(3000))[:, 0]
-    admitted = np.mean(best_scores(indexed, strangers)[1] > threshold)
+    admitted = np.mean(indexed.scores(strangers)[1].max(axis=1) > threshold)
     return f"decisions equal to the full scan's: {equal:.1%}; strangers admitted: {admitted:.2%}"
 
 

@@ -1,5 +1,6 @@
 """The public face sets as vectors, cached, and priors that never saw the people reported on."""
 
+import os
 import pickle
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +16,7 @@ from devtools.faces import FACE_SETS, WEIGHTS, is_development_person, lfw_portra
 from kcnrc.calibration.priors import SHIPPED, SetStatistics, read_statistics, statistics_key
 from kcnrc.errors import InvalidInput
 from kcnrc.evaluation.faceset import FaceSet, in_parallel
+from kcnrc.evaluation.statistics import measure_set
 from kcnrc.matching.matcher import Recipe
 from kcnrc.vision.catalogue import Catalogue
 
@@ -36,6 +38,16 @@ def face_set(features: str, name: str) -> FaceSet:
         f"{catalogue.version(features)}-{name}",
         lambda: FaceSet.read(FACE_SETS / name, catalogue.pipeline(features), cropped=name == "yaleb"),
     )
+
+
+def half(faces: FaceSet) -> FaceSet:
+    """Constants are chosen with PEOPLE=development, and figures are reported on the other people."""
+    return faces.only(development_half(faces) == (os.environ.get("PEOPLE") == "development"))
+
+
+def at_most(people: int, faces: FaceSet) -> int:
+    """So many that a quarter are left as strangers."""
+    return min(people, len(np.unique(faces.people)) * 3 // 4)
 
 
 def altered_strangers(features: str, alteration: str) -> FaceSet:
@@ -89,4 +101,10 @@ def development_half(lfw: FaceSet) -> np.ndarray:
 
 def statistics_without(name: str, features: str, recipe: Recipe) -> dict[str, SetStatistics]:
     sets = read_statistics(SHIPPED)[statistics_key(catalogue.version(features), recipe)]
-    return {other: figures for other, figures in sets.items() if other != name}
+    others = {other: figures for other, figures in sets.items() if other != name}
+    if name != "lfw":
+        return others
+    # No other set fills a large gallery, so its development half stands in.
+    lfw = face_set(features, name)
+    key = f"{catalogue.version(features)}-{recipe.method}-development"
+    return {"lfw": _cached(key, lambda: measure_set(lfw.only(development_half(lfw)), recipe))} | others

@@ -8,24 +8,29 @@ from hypothesis import strategies as st
 
 from devtools.faces import lfw_portraits
 from devtools.vectors import Population
+from kcnrc.calibration.door_model import DoorModel
 from kcnrc.calibration.gallery_state import GalleryState
 from kcnrc.calibration.model import Model
-from kcnrc.calibration.policy import DoorEvidence, Evidence, GallerySize, StrangerScores, threshold
+from kcnrc.calibration.policy import DoorEvidence, Evidence, GallerySize, gallery_threshold, threshold
 from kcnrc.calibration.priors import SHIPPED, merged, read_priors, read_statistics, statistics_key
+from kcnrc.calibration.tail import StrangerScores
 from kcnrc.errors import Unavailable
 from kcnrc.evaluation.door import SimulatedDoor, Split, at_the_door, enrolled_gallery
 from kcnrc.evaluation.faceset import FaceSet
 from kcnrc.evaluation.rates import confidence_interval, fnir_at_fpir
 from kcnrc.matching.matcher import Recipe
 from kcnrc.methods.grouping import rows_by_owner
+from kcnrc.methods.kernels import unit_rows
 from kcnrc.schemas.galleries import GallerySettings
+from kcnrc.store.faces import Vectors
 from kcnrc.vision.catalogue import Catalogue
 
 PRIORS = read_priors()
+SFACE_PRIOR = PRIORS[statistics_key("sface/1/3ad11655", Recipe())]
 
 
 def test_statistics_ship_for_todays_pipelines(tmp_path):
-    versions = [Catalogue(tmp_path).version(features) for features in ("sface", "classic")]
+    versions = [Catalogue(tmp_path).version(features) for features in ("sface", "buffalo_s", "classic")]
     assert set(PRIORS) == {
         statistics_key(one, Recipe(method)) for one in versions for method in ("kcnrc", "cnrc_klfda")
     }
@@ -138,10 +143,12 @@ def test_several_frames_give_a_stranger_no_better_chance(ar):
     assert 0 < np.mean(five) < 0.7 * np.mean(one) <= 0.1  # Without the discount for averaging, they are about equal.
 
 
-def test_the_heavier_tail_of_cnrc_klfda_gets_a_margin():
-    evidence = Evidence(GallerySize(500, 500, 1), None, StrangerScores(500, 500, 0.2, 0.03, 500))
-    plain, heavier = (threshold(replace(evidence, method=one), GallerySettings()) for one in ("kcnrc", "cnrc_klfda"))
-    assert heavier.value > plain.value + 0.01
+@pytest.mark.parametrize("recipe", [Recipe("cnrc_klfda"), Recipe(residual="scaled")], ids=repr)
+def test_scores_with_a_heavier_tail_keep_the_budget(recipe):
+    population = Population(5)
+    gallery = GalleryState.fitted(population.photos(population.people(600))[:, 0], np.arange(600), recipe, None)
+    scores = gallery.matcher.scores(population.photos(population.people(3000))[:, 0])[1].max(axis=1)
+    assert np.mean(scores > gallery_threshold(gallery.evidence(), 0.01)) <= 0.005
 
 
 def test_verify_keeps_its_budget_with_a_lower_threshold():
@@ -174,16 +181,56 @@ def test_an_outsider_makes_a_door_stricter_at_most(badges, ar):
             assert ((scores_before - 0.25 - 1e-6 <= scores) & (scores <= scores_before + 1e-6)).all()
 
 
-def test_look_alikes_that_are_left_out_are_counted():
-    population = Population(3)
+def test_people_with_more_faces_than_the_search_takes_still_get_a_fair_threshold():
+    door, population, everyone = synthetic_door("kcnrc", 24, 80)
+    assert admitted(door, population.photos(everyone)) >= 0.95
+    assert admitted(door, population.photos(population.people(500))) <= 0.012
+
+
+def like(vectors, cosine, population):
+    """Other faces of the population, each with that cosine to one of these once the common mean is taken out."""
+    mean = unit_rows(population.photos(population.people(500))[:, 0]).mean(axis=0)
+    others = unit_rows(population.photos(population.people(len(vectors)))[:, 0])
+    own, rest = unit_rows(vectors - mean), others - mean
+    apart = unit_rows(rest - own * np.vecdot(rest, own)[:, None])
+    return mean + (cosine * own + (1 - cosine**2) ** 0.5 * apart) * (1 - mean @ mean) ** 0.5
+
+
+@pytest.mark.parametrize("prior", [SFACE_PRIOR, None], ids=["shipped", "none"])
+# At 0.3 a second id scores just as a close stranger does, and cannot be left out.
+@pytest.mark.parametrize(("cosine", "most_rise"), [(0.3, 0.06), (0.45, 0.03), (0.6, 0.03), (0.99, 0.03)])
+@pytest.mark.parametrize("ids_each", [2, 3])
+def test_a_tenth_of_the_ids_duplicated_hardly_moves_the_threshold(prior, cosine, most_rise, ids_each):
+    rises = []
+    for seed in range(6):
+        population = Population(seed)
+        clean = unit_rows(population.photos(population.people(120))[:, 0])
+        more = like(np.tile(clean[: 12 // (ids_each - 1)], (ids_each - 1, 1)), cosine, population)
+        galleries = (
+            GalleryState.fitted(one, np.arange(len(one)), Recipe(), prior) for one in (clean, np.r_[clean, more])
+        )
+        rises.append(np.diff([gallery_threshold(one.evidence(), 0.001) for one in galleries]))
+    assert abs(np.mean(rises)) < most_rise
+
+
+def test_enrolled_people_among_supplied_strangers_or_a_doors_samples_hardly_move_it():
+    population = Population(1)
     everyone = population.people(200)
-    vectors = np.vstack([photos := population.photos(everyone)[:, 0], photos[:4] + 0.01])
-    evidence = GalleryState.fitted(
-        vectors, np.arange(204), Recipe(), PRIORS[statistics_key("sface/1/3ad11655", Recipe())]
-    ).evidence()
-    basis = threshold(evidence, GallerySettings()).explained()
-    assert 6 <= basis.dropped_people <= 8
-    assert f"Left out: {basis.dropped_people} people" in basis.summary
+    vectors, others = (unit_rows(population.photos(some)[:, 0]) for some in (everyone, population.people(300)))
+    faces, size = Vectors(np.arange(200), np.arange(200), vectors), GallerySize(200, 200, 1)
+    clean, mixed = (
+        Model.fit(faces, size, Recipe(), SFACE_PRIOR, samples)[0].supplied.threshold(0.001, 200)
+        for samples in (others, np.r_[others, like(vectors[:30], 0.5, population)])
+    )
+    assert mixed == pytest.approx(clean, abs=0.03)
+    clean, mixed = (
+        DoorModel()
+        .measured(gallery, np.arange(200), population.photos(everyone)[:, 0])
+        .evidence.scores.threshold(0.001, 200)
+        for one in (vectors, np.r_[vectors, like(vectors[:20], 0.6, population)])
+        for gallery in [GalleryState.fitted(one, np.arange(len(one)), Recipe(), SFACE_PRIOR)]
+    )
+    assert mixed == pytest.approx(clean, abs=0.04)
 
 
 def test_a_model_of_a_newer_format_is_refused(monkeypatch):

@@ -24,7 +24,7 @@ def test_evaluate_measures_errors_and_its_report_keeps_names_as_text(kcnrc, orl_
     one, three = figures(output, "Genuine attempts missed (FNIR)")
     refused = figures(output, "Genuine photos refused")
     assert all(7 < share < 12 for share in refused)  # One file in eleven is junk.
-    assert refused[1] < three < 60
+    assert refused[1] < three < 55
     assert three + 15 < one < 85
     # Three photos at FPIR 1%, where joining a person's photos should beat taking the best of them.
     assert refused[1] < figures(output, "hindsight     kcnrc")[2] < figures(output, "best-photo cosine")[2] < 45
@@ -45,7 +45,8 @@ def test_statistics_from_a_users_own_set_can_be_loaded(kcnrc, orl_folder, tmp_pa
     for sets in read_statistics(tmp_path / "own.json").values():
         measured = sets[orl_folder.name]
         # Strangers' 90th percentile, by faces a person and gallery size: more people explain a probe between them.
-        assert (np.diff(measured.p90_scores) < 0).all()
-        np.testing.assert_allclose(np.array(measured.p90_scores)[:, -1], [0.79, 0.79], atol=0.04)
-        np.testing.assert_allclose(measured.rises, [0.14, 0.09], atol=0.04)
+        assert (np.diff(measured.anchors) < 0).all()
+        np.testing.assert_allclose(np.array(measured.anchors)[:, -1], [0.79, 0.79], atol=0.04)
+        assert len(measured.spreads) == len(measured.anchors[0])
+        assert min(measured.spreads) > 0.02
         assert 0.89 < measured.mismatch_cosine < 0.93

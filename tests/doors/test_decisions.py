@@ -169,3 +169,23 @@ def test_strangers_samples_of_another_length_are_passed_over(vectors):
         vectors.enroll("a", face(1)[:length])
         assert vectors.send_faces("/v1/strangers", [face(2)[:length]]).is_success
         assert vectors.who(face(1)[:length]) == "a"
+
+
+def test_suspected_duplicates_are_named_once_and_a_match_gets_no_second_id(server, new_gallery):
+    api = new_gallery(server, features="vectors")
+    for number in range(40):
+        api.enroll(str(number), face(number))
+    for number in (3, 7):
+        api.enroll(f"again-{number}", face(number, 1), allow_lookalike=True)
+        model = api.model()
+    assert sorted(model["suspected_duplicates"]) == [["3", "again-3"], ["7", "again-7"]]
+    assert "'3' and 'again-3'" in model["threshold_basis"]["summary"]
+    named = [one for one in api.get("/v1/events").json()["items"] if one["type"] == "person.duplicate_suspected"]
+    assert [(one["person_id"], one["other_person_id"]) for one in named] == [("7", "again-7"), ("3", "again-3")]
+    blends = [face(5, 1) + weight / 20 * face(500) for weight in range(40)]
+    matching = [one for one in blends if api.who(one) == "5"]
+    assert 0 < len(matching) < len(blends)
+    for one in matching:
+        assert_problem(api.send_faces("/v1/enroll", [one], person_id="new"), 409, "lookalike")
+    api.delete("/v1/people/again-3")
+    assert api.model()["suspected_duplicates"] == [["7", "again-7"]]

@@ -103,3 +103,15 @@ def test_only_a_gallery_that_fell_back_moves_when_the_weights_arrive(tmp_path, w
         shutil.copytree(weights, tmp_path / "models", copy_function=shutil.copyfile)
         wait_until(lambda: server.api.model()["features"] == "sface")
         assert (server.api.who(orl[0][5]), chosen.model()["features"]) == ("a", "classic")
+
+
+def test_moving_to_a_network_leaves_out_someone_elses_photo(sface_server, new_gallery, orl):
+    api = new_gallery(sface_server, features="classic")
+    api.enroll("outvoted", orl[2][0], *orl[0][:2], allow_mismatch=True)
+    api.enroll("tied", orl[1][0], orl[3][0], allow_mismatch=True)
+    api.patch(f"/v1/galleries/{api.gallery}", json={"features": "sface"})
+    wait_until(lambda: api.model()["features"] == "sface")
+    assert [api.who(photos[0]) for photos in orl[:4]] == ["outvoted", "tied", "unknown", "unknown"]
+    assert [face["reason"] for face in api.get("/v1/people/tied").json()["faces"]] == [None, "mismatch"]
+    flagged = [one for one in api.get("/v1/events").json()["items"] if one["type"] == "face.flagged"]
+    assert [one["detail"]["reason"] for one in flagged] == ["mismatch"] * 2

@@ -7,8 +7,10 @@ import numpy as np
 
 from kcnrc.calibration import policy
 from kcnrc.calibration.gallery_state import GalleryState
-from kcnrc.calibration.holdout import summarised
+from kcnrc.calibration.holdout import top_two
+from kcnrc.calibration.model import runner_up_scale
 from kcnrc.calibration.policy import DoorEvidence, Threshold
+from kcnrc.calibration.tail import StrangerScores
 from kcnrc.calibration.verdicts import Verdict, judge
 from kcnrc.matching.matcher import LOWEST_SCORE, Matcher
 from kcnrc.matching.traffic import SAME_STRANGER_COSINE, Traffic
@@ -36,11 +38,12 @@ class DoorModel:
         """With those faces as its references, one a person. To everyone else, each is a stranger at this camera."""
         if state.matcher is None or len(owners) < 2:
             return type(self)(strangers=self.strangers)
-        atoms, count = state.matcher.space(vectors), len(owners)
-        likeness = (float(np.sum(atoms.sum(axis=0) ** 2)) - count) / (count * (count - 1))
-        rivals, scores = state.matcher.scores(vectors, Traffic(atoms, atoms[:0]), without=owners)
-        winners = rivals[np.arange(count), scores.argmax(axis=1)]
-        found = summarised(owners, winners, scores.max(axis=1), state.size.faces, state.same_person_above)
+        # What a camera adds. The gallery's own threshold covers what all its faces have in common.
+        atoms, count = state.matcher.space(vectors) - state.matcher.mean_atom, len(owners)
+        likeness = float(np.sum(atoms.sum(axis=0) ** 2) - np.sum(atoms**2)) / (count * (count - 1))
+        scores = top_two(*state.matcher.scores(vectors, Traffic(atoms, atoms[:0]), without=owners))
+        scale = runner_up_scale(state.prior, state.model.recipe, state.size)
+        found = StrangerScores.of(owners, scores, state.size.faces, scale)
         return replace(self, reference_embeddings=atoms, evidence=DoorEvidence(count, likeness, found))
 
     def threshold(self, state: GalleryState, settings: GallerySettings, *, verify: bool = False) -> Threshold:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kcnrc.calibration.model import Model, same_person_above
+from kcnrc.calibration.model import Model
 from kcnrc.calibration.policy import DoorEvidence, Evidence, GallerySize
 from kcnrc.calibration.priors import Prior, statistics_key
 from kcnrc.matching.matcher import Matcher, Recipe
@@ -60,12 +60,5 @@ class GalleryState:
         """Faces added or removed since the fit, as a share of those that it saw."""
         return self.changes_since_fit / max(self.model.faces, 1)
 
-    @property
-    def same_person_above(self) -> float | None:
-        return same_person_above(self.prior, self.size)
-
     def evidence(self, door: DoorEvidence | None = None) -> Evidence:
-        model = self.model
-        return Evidence(
-            self.size, self.prior, model.held_out, model.supplied, door or DoorEvidence(), model.recipe.method
-        )
+        return Evidence(self.size, self.prior, self.model.held_out, self.model.supplied, door or DoorEvidence())

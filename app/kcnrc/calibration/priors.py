@@ -4,11 +4,14 @@ import json
 import math
 from bisect import bisect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from kcnrc.calibration.tail import FEWEST_PEOPLE, RunnerUpScale, closeness, score_at, spreads
 from kcnrc.errors import InvalidInput
 from kcnrc.matching.matcher import Recipe
 from kcnrc.plumbing.arrays import Floats
@@ -16,41 +19,54 @@ from kcnrc.plumbing.arrays import Floats
 SHIPPED = Path(__file__).with_name("statistics.json")
 PRIOR_PEOPLE = (1, 3, 10, 30, 100, 300, 1000)
 PRIOR_FACES = (1, 5)
-_MARGIN = 0.04  # The next building may be harder than the hardest set seen. The sets differ by about this.
+MARGIN_SPREADS = 0.8  # The next building may be harder than the hardest set. The sets differ by about this.
 
 
 @dataclass(frozen=True)
 class SetStatistics:
-    """Strangers' best scores on one face set."""
+    """Strangers' best scores on one face set. Rows go by PRIOR_PEOPLE, and stop where the set ran out of people."""
 
-    p90_scores: list[list[float]]  # By PRIOR_FACES, by PRIOR_PEOPLE. A row stops where the set ran out of people.
-    rises: list[float]  # From the 90th percentile to the 99th, and on to the 99.9th.
+    anchors: list[list[float]]  # Their 90th percentile: a row for each of PRIOR_FACES.
+    spreads: list[float]  # In closeness.
     mismatch_cosine: float
-
-    def stored(self) -> dict[str, object]:
-        return {"anchors": self.p90_scores, "rises": self.rises, "mismatch_cosine": self.mismatch_cosine}
+    runner_up: list[list[float]] = field(
+        default_factory=list
+    )  # A `RunnerUpScale` for each size, from FEWEST_PEOPLE on.
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Strangers' scores with one kind of features, on the hardest of several face sets."""
+    """Strangers' scores with one kind of features, on several face sets."""
 
     sets: tuple[str, ...]
-    percentiles: Floats  # The 90th, 99th and 99.9th, by PRIOR_FACES a person, by PRIOR_PEOPLE.
+    anchors: Floats  # In closeness: by set, by PRIOR_FACES a person, by PRIOR_PEOPLE.
+    spreads: Floats  # By set, by PRIOR_PEOPLE.
     largest_gallery: int
     mismatch_cosine: float  # Two photos of one person are seldom less alike.
+    scales: Floats  # By PRIOR_PEOPLE, unless no set was large enough. The best stands out more among more people.
 
     def threshold(self, rate: float, people: int, faces_each: float) -> float:
-        place = min(bisect(PRIOR_PEOPLE, people), len(PRIOR_PEOPLE) - 1)
-        smaller, larger = PRIOR_PEOPLE[place - 1 : place + 1]
-        onwards = min(math.log(people / smaller) / math.log(larger / smaller), 1)
-        few, many = (self.percentiles[..., place - 1 : place + 1] @ (1 - onwards, onwards)).T
+        """That of the hardest set, with a margin."""
+        few, many = _at(people, self.anchors).T
         # Each further face adds less than the one before.
-        more_faces = (1 - faces_each**-0.25) / (1 - PRIOR_FACES[1] ** -0.25)
-        p90, p99, p999 = (few + (many - few) * more_faces).tolist()
-        # Beyond what was measured, the tail is taken as exponential, and a stranger's chance as proportional to size.
-        decades = math.log10(0.1 / rate * max(people / self.largest_gallery, 1))
-        return float(p90 + (p99 - p90) * min(decades, 1) + (p999 - p99) * max(decades - 1, 0))
+        anchors = few + (many - few) * (1 - faces_each**-0.25) / (1 - PRIOR_FACES[1] ** -0.25)
+        # Beyond what was measured, a stranger's chance is taken as proportional to size.
+        above = _at(people, self.spreads) * (spreads(rate * min(self.largest_gallery / people, 1)) - spreads(0.1))
+        hardest = float((anchors + above).max())
+        return score_at(hardest + MARGIN_SPREADS * self.widest_spread(people))
+
+    def widest_spread(self, people: int) -> float:
+        return float(_at(people, self.spreads).max())
+
+    def scale(self, people: int) -> RunnerUpScale | None:
+        return RunnerUpScale(*_at(people, self.scales).tolist()) if self.scales.size else None
+
+
+def _at(people: int, by_people: Floats) -> Floats:
+    place = min(bisect(PRIOR_PEOPLE, people), len(PRIOR_PEOPLE) - 1)
+    smaller, larger = PRIOR_PEOPLE[place - 1 : place + 1]
+    onwards = min(math.log(people / smaller) / math.log(larger / smaller), 1)
+    return np.asarray(by_people[..., place - 1 : place + 1] @ (1 - onwards, onwards))
 
 
 def statistics_key(pipeline: str, recipe: Recipe) -> str:
@@ -67,27 +83,42 @@ def prior_for(priors: Mapping[str, Prior], pipeline: str | None, recipe: Recipe)
 
 def merged(sets: Mapping[str, SetStatistics]) -> Prior:
     found = list(sets.values())
-    p90_scores = np.array(
-        [[row + row[-1:] * (len(PRIOR_PEOPLE) - len(row)) for row in one.p90_scores] for one in found]
-    )
-    rises = np.cumsum([[0, *one.rises] for one in found], axis=1)
-    percentiles = p90_scores[:, None] + rises[..., None, None]
-    cautious = percentiles.max(axis=0) + _MARGIN
+    longest = max(found, key=lambda one: len(one.anchors[0])).anchors
+    anchors = np.array([[*map(_continued, one.anchors, longest, strict=True)] for one in found])
+    scales = [np.median([*filter(None, row)], axis=0) for row in zip_longest(*(one.runner_up for one in found))]
     return Prior(
         sets=tuple(sets),
-        percentiles=np.maximum.accumulate(cautious, axis=1),
-        largest_gallery=PRIOR_PEOPLE[max(len(one.p90_scores[0]) for one in found) - 1],
+        anchors=closeness(np.maximum.accumulate(anchors, axis=1)),
+        spreads=np.array([_filled(one.spreads) for one in found]),
+        largest_gallery=PRIOR_PEOPLE[len(longest[0]) - 1],
         mismatch_cosine=min(one.mismatch_cosine for one in found),
+        scales=np.array(_filled(scales[:1] * PRIOR_PEOPLE.index(FEWEST_PEOPLE) + scales)).T,
     )
+
+
+def _filled[T](row: list[T]) -> list[T]:
+    return row + row[-1:] * (len(PRIOR_PEOPLE) - len(row))
+
+
+def _continued(row: list[float], longest: list[float]) -> list[float]:
+    """Where a set ran out of people, it is taken to rise and fall as the largest does."""
+    full = _filled(longest)
+    return row + [row[-1] + later - full[len(row) - 1] for later in full[len(row) :]]
+
+
+def _set_statistics(stored: dict[str, Any]) -> SetStatistics:
+    """Files of format 1 have `rises`, from the anchors to the 99th percentile and on to the 99.9th."""
+    if rises := stored.pop("rises", None):
+        lower, upper = closeness(np.concatenate(stored["anchors"]).mean() + np.array([0, sum(rises)]))
+        stored["spreads"] = [float(upper - lower) / (spreads(0.001) - spreads(0.1))]
+    return SetStatistics(**stored)
 
 
 def read_statistics(path: Path) -> dict[str, dict[str, SetStatistics]]:
     """By `statistics_key`, then by face set."""
     try:
         return {
-            key: {
-                name: SetStatistics(one["anchors"], one["rises"], one["mismatch_cosine"]) for name, one in sets.items()
-            }
+            key: {name: _set_statistics(one) for name, one in sets.items()}
             for key, sets in json.loads(path.read_bytes()).items()
         }
     except ValueError, TypeError, AttributeError, KeyError:

@@ -8,7 +8,8 @@ import numpy as np
 from kcnrc.calibration.priors import Prior
 from kcnrc.methods.kernels import unit_rows
 from kcnrc.plumbing.arrays import Floats
-from kcnrc.vision.recognisability import CLASSIC, SFACE, check_for
+from kcnrc.vision.catalogue import is_network
+from kcnrc.vision.recognisability import BUFFALO_S, CLASSIC, SFACE, check_for
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,15 @@ class Likeness:
         return list(accepted[len(stored) :] & has_majority)
 
 
-_MEASURED = {SFACE: Likeness(SFACE, mismatch=0.38), CLASSIC: Likeness(CLASSIC, same_visit=0.72, mismatch=0.14)}
+_MEASURED = {
+    SFACE: Likeness(SFACE, mismatch=0.38),
+    BUFFALO_S: Likeness(BUFFALO_S, same_person=0.31, same_visit=0.45, mismatch=0.31),
+    CLASSIC: Likeness(CLASSIC, same_visit=0.72, mismatch=0.14),
+}
 
 
-def likeness_for(pipeline: str, prior: Prior | None = None) -> Likeness:
-    """Features that ship with no bound for a mismatch take their statistics' own."""
-    return _MEASURED.get(pipeline) or Likeness(pipeline, mismatch=prior.mismatch_cosine if prior else None)
+def likeness_for(pipeline: str, prior: Prior | None = None, own_mismatch: float | None = None) -> Likeness:
+    """Other features take their statistics' bound for a mismatch. A network takes its gallery's own, if higher."""
+    bounds = [prior.mismatch_cosine] if prior else []
+    bounds += [own_mismatch] if own_mismatch and is_network(pipeline) else []
+    return _MEASURED.get(pipeline) or Likeness(pipeline, mismatch=max(bounds, default=None))

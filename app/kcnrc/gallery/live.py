@@ -17,7 +17,7 @@ from kcnrc.errors import KcnrcError, Unavailable
 from kcnrc.gallery import new_model
 from kcnrc.gallery.new_model import Tally
 from kcnrc.plumbing import memory
-from kcnrc.store import faces, galleries
+from kcnrc.store import events, faces, galleries
 from kcnrc.store.cipher import Damaged
 from kcnrc.store.database import Database
 from kcnrc.store.encrypted import Store
@@ -180,6 +180,7 @@ class LiveGallery:
                     if self._same_gallery(galleries.get(connection, self._row_id)).model_version != seen.model_version:
                         return
                     galleries.publish_model(connection, self._cipher, seen, stored)
+                    events.add_once(connection, "person.duplicate_suspected", seen.id, model.duplicates)
                     # A request that sees the new version now waits for the swap instead of loading it.
                     until_swapped.enter_context(self._changing)
                 self._serving = _Serving(new.state, new.tally, model.version)

@@ -17,6 +17,7 @@ from kcnrc.store.encrypted import Store
 from kcnrc.store.galleries import GalleryRow
 
 _MOST_FACES_CHECKED = 10_000
+_PAIRS_IN_SUMMARY = 10
 
 
 def reload(database: Database, models: Models, caller: Caller) -> tuple[GalleryRow, GalleryState]:
@@ -44,9 +45,15 @@ def closest(store: Store, state: GalleryState, count: int) -> ClosestPairs:
 
 
 def describe(
-    features: Features, models: Models, row: GalleryRow, state: GalleryState, look_ups: DoorModel
+    store: Store, features: Features, models: Models, row: GalleryRow, state: GalleryState, look_ups: DoorModel
 ) -> ModelInfo:
-    settings = settings_of(row)
+    settings, found, pairs = settings_of(row), thresholds(row, state, look_ups), state.model.duplicates
+    with store.database.read() as connection:
+        known = people.names(connection, store.cipher, {person for pair in pairs for person in pair})
+    if duplicates := [[known[person][0] for person in pair] for pair in pairs if known.keys() >= set(pair)]:
+        named = "; ".join(" and ".join(map(repr, pair)) for pair in duplicates[:_PAIRS_IN_SUMMARY])
+        more = "" if len(duplicates) <= _PAIRS_IN_SUMMARY else "; and more in `suspected_duplicates`"
+        found["threshold_basis"].summary += f" These seem to be one person each, who may be refused: {named}{more}."
     return ModelInfo(
         gallery=row.id,
         version=state.model.version,
@@ -61,7 +68,8 @@ def describe(
         erasure_pending=models.is_erasure_pending(row),
         fit_error=models.live(row).fit_error,
         notice=features.notice(row),
-        **thresholds(row, state, look_ups),
+        suspected_duplicates=duplicates,
+        **found,
     )
 
 

@@ -22,7 +22,7 @@ def histograms(store: Store, gallery: GalleryRow) -> ScoreHistograms:
     rows = rows_of_some_people(stored.owners, _MOST_FACES, np.random.default_rng(0))
     sample = faces.Vectors(stored.row_ids[rows], stored.owners[rows], stored.rows[rows])
     recipe = recipe_of(gallery).for_size(len(rows))
-    found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners)[2]
+    found = _genuine_scores(recipe, sample), held_out_scores(recipe, sample.rows, sample.owners)[1][:, 0]
     genuine, strangers = (np.histogram(scores.clip(0, 1), _EDGES)[0].tolist() for scores in found)
     scores = sorted(round(float(score), 5) for score in found[0])
     return ScoreHistograms(edges=_EDGES.round(3).tolist(), genuine=genuine, genuine_scores=scores, strangers=strangers)

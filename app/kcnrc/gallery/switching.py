@@ -12,13 +12,13 @@ from kcnrc.errors import Conflict
 from kcnrc.gallery import screening, trial
 from kcnrc.gallery.features import Features
 from kcnrc.gallery.models import Models
-from kcnrc.gallery.probes import read_for_door
+from kcnrc.gallery.probes import is_recognisable, read_for_door
 from kcnrc.plumbing.arrays import Floats
 from kcnrc.store import door_samples, events, faces, galleries, leases, strangers, switching
 from kcnrc.store.encrypted import Store
 from kcnrc.store.events import EventRow
 from kcnrc.store.galleries import GalleryRow
-from kcnrc.vision.catalogue import BUILT_IN, VECTORS
+from kcnrc.vision.catalogue import BUILT_IN, VECTORS, is_network
 from kcnrc.vision.decode import Picture
 
 log = logging.getLogger(__name__)
@@ -116,6 +116,8 @@ class Switcher:
                 settings = latest.next_settings or {"threshold": None}
                 latest = _switched(connection, latest, row.next_features, row.next_pipeline, settings)
                 latest = screening.screen(connection, self.store.cipher, latest)
+                if not is_network(row.pipeline or "") and is_network(row.next_pipeline or ""):
+                    screening.screen_for_strangers(connection, self.store.cipher, latest)
                 if lost:
                     error = (
                         f"{lost} faces were not found again in their crops and have `usable` false; enrol other photos."
@@ -131,7 +133,11 @@ class Switcher:
         if crop is None or row.next_features is None:
             return None
         pipeline = self.features.catalogue.pipeline(row.next_features)
-        return read_for_door(pipeline.look(Picture(crop), cropped=settings_of(row).cropped), pipeline).vector
+        sighting = pipeline.look(Picture(crop), cropped=settings_of(row).cropped)
+        vector = read_for_door(sighting, pipeline).vector
+        if pipeline.judge and sighting and vector is not None:  # Screening cannot tell damage from such a vector.
+            return vector if is_recognisable(sighting.face, vector, pipeline, for_enrolment=True) else None
+        return vector
 
 
 def _switched(

@@ -122,7 +122,7 @@ class Matcher:
                 scores[part] = self._score(found)
                 if traffic and len(traffic.strangers):  # A person is discounted as their most discounted atom is.
                     same_person = owners[part, :, None] == owners[part, None, :]
-                    discounts = traffic.discount(probes[part], dictionary.atoms[rows[part]], self._mean_atom)
+                    discounts = traffic.discount(probes[part], dictionary.atoms[rows[part]], self.mean_atom)
                     scores[part] -= (discounts[:, None] * same_person).max(axis=2)
         absent = (owners == REMOVED) if without is None else (owners == REMOVED) | (owners == without[:, None])
         return owners, np.where(absent, LOWEST_SCORE, scores)
@@ -152,7 +152,7 @@ class Matcher:
         return Method(LINEAR if self.projection else recipe.kernel, recipe.ridge, recipe.locality, self.projection)
 
     @cached_property
-    def _mean_atom(self) -> Floats:
+    def mean_atom(self) -> Floats:
         atoms = self.dictionary.atoms
         return np.asarray(atoms[:: len(atoms) // _MOST_AVERAGED_ATOMS + 1].mean(axis=0))
 

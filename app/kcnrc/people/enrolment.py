@@ -81,9 +81,10 @@ class Enroller:
     def belonging_to(
         self, connection: Connection, gallery: GalleryRow, person: PersonRow, vectors: list[Floats]
     ) -> list[bool]:
-        """For each vector, whether it is this person's face. Without statistics for the features, all pass."""
+        """For each vector, whether it is this person's face. Without a network or statistics, all pass."""
         version = self.features.version(gallery)
-        likeness = likeness_for(version, self.models.prior(version, recipe_of(gallery)))
+        own_bound = self.models.live(gallery).current(gallery).model.mismatch_cosine
+        likeness = likeness_for(version, self.models.prior(version, recipe_of(gallery)), own_bound)
         return likeness.belonging(faces.vectors_of_person(connection, self.store.cipher, person.row_id), vectors)
 
     def _withdraw(self, caller: Caller, fields: EnrolFields) -> None:

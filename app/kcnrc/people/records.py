@@ -84,5 +84,6 @@ def described(connection: Connection, rows: list[PersonRow]) -> list[Person]:
 
 
 def _face_info(face: FaceRow) -> FaceInfo:
-    reason: Any = None if face.usable else "unrecognisable" if face.has_vector else "no_face"
+    causes = {"no_face": not face.has_vector, "unrecognisable": face.unrecognisable, "mismatch": face.mismatched}
+    reason: Any = next((cause for cause, is_so in causes.items() if is_so), None)
     return FaceInfo(id=face.id, created_at=face.created_at, usable=face.usable, learned=face.learned, reason=reason)

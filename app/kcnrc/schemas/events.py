@@ -19,6 +19,7 @@ EventType = Literal[
     "person.erased",
     "person.exported",
     "person.shut_out",
+    "person.duplicate_suspected",
     "face.erased",
     "face.read",
     "snapshot.read",

@@ -7,10 +7,12 @@ from pydantic import BaseModel, Field
 
 from kcnrc.schemas.common import Input, Slug
 
+DEFAULT_BUDGET = 0.001
+
 
 class GallerySettings(Input):
     method: Literal["kcnrc", "cnrc_klfda"] = "kcnrc"
-    false_accept_rate: float = Field(default=0.001, ge=1e-9, le=0.1, description="Per attempt by a stranger.")
+    false_accept_rate: float = Field(default=DEFAULT_BUDGET, ge=1e-9, le=0.1, description="Per attempt by a stranger.")
     cropped: bool = Field(default=False, description="Every image is already cut to one face.")
     store_crops: bool = Field(default=True, description="Without crops the features can never change.")
     learn: bool = Field(default=False, description="Store a few faces a person from clear matches. Off erases them.")
@@ -69,6 +71,7 @@ class ModelInfo(BaseModel):
     verify_threshold: float | None
     false_accept_rate: float
     threshold_basis: ThresholdBasis
+    suspected_duplicates: list[list[str]] = Field(default=[], description="Pairs of ids that seem to be one person.")
     fitted_at: datetime | None
     changes_since_fit: int
     erasure_pending: bool

@@ -66,7 +66,7 @@ class FaceInfo(BaseModel):
     created_at: datetime
     usable: bool = Field(description="False if it is stored, but left out of matching.")
     learned: bool = Field(default=False, description="True if it came from a match, and was not enrolled.")
-    reason: Literal["unrecognisable", "no_face"] | None = Field(
+    reason: Literal["unrecognisable", "mismatch", "no_face"] | None = Field(
         default=None, description="Why it is not usable. `no_face`: new features could not use its crop."
     )
 

@@ -49,6 +49,13 @@ def add(connection: Connection, new: Sequence[EventRow]) -> None:
     connection.execute(_INSERT, [vars(event) for event in new])
 
 
+def add_once(connection: Connection, kind: str, gallery_id: str, pairs: Sequence[Sequence[int]]) -> None:
+    """Adds an event of that type for each pair of people that has none."""
+    known = {*map(tuple, connection.execute(select(*_PEOPLE).where(events.c.type == kind)))} if pairs else set()
+    if new := [(first, second) for first, second in pairs if (first, second) not in known]:
+        add(connection, [EventRow(kind, gallery_id, person=first, other_person=second) for first, second in new])
+
+
 @dataclass(frozen=True)
 class Selection:
     """A filter on events. A field that is None selects all."""

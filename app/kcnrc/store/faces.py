@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 _BATCH = 5000
 _VECTOR_TYPE = np.dtype("<f4")
 _DESCRIBE: Select[*tuple[Any, ...]] = select(
-    *faces.c["key", "id", "person", "source_digest", "created_at", "unrecognisable", "learned"],
+    *faces.c["key", "id", "person", "source_digest", "created_at", "unrecognisable", "learned", "mismatched"],
     faces.c.vector.is_not(None),
 )
 _OF_PEOPLE = _DESCRIBE.where(faces.c.person.in_(bindparam("people", expanding=True))).order_by(faces.c.key)
-_USABLE = faces.c.vector.is_not(None) & ~faces.c.unrecognisable
+_USABLE = faces.c.vector.is_not(None) & ~faces.c.unrecognisable & ~faces.c.mismatched
 _VECTORS = select(*faces.c["key", "person", "vector"]).where(_USABLE).order_by(faces.c.key)
 _VECTORS_OF_PERSON = _VECTORS.where(faces.c.person == bindparam("person"))
 _INSERT = insert(faces).returning(faces.c.key)
@@ -49,11 +49,12 @@ class FaceRow:
     created_at: datetime
     unrecognisable: bool
     learned: bool
+    mismatched: bool
     has_vector: bool
 
     @property
     def usable(self) -> bool:
-        return self.has_vector and not self.unrecognisable
+        return self.has_vector and not (self.unrecognisable or self.mismatched)
 
 
 @dataclass(frozen=True)
@@ -127,10 +128,9 @@ def remove(connection: Connection, gallery: int, gone: Sequence[FaceRow]) -> Non
         connection.execute(erased.values(erased_revision=galleries.c.revision))
 
 
-def flag_unrecognisable(connection: Connection, gallery: int, flagged: Sequence[FaceRow]) -> None:
-    connection.execute(
-        update(faces).where(faces.c.key.in_([face.row_id for face in flagged])).values(unrecognisable=True)
-    )
+def flag(connection: Connection, gallery: int, flagged: Sequence[FaceRow], *, mismatched: bool) -> None:
+    theirs = update(faces).where(faces.c.key.in_([face.row_id for face in flagged]))
+    connection.execute(theirs.values(mismatched=mismatched, unrecognisable=not mismatched))
     _log(connection, gallery, [(face.row_id, face.person) for face in flagged], added=False)
 
 

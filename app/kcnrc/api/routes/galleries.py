@@ -46,7 +46,7 @@ def reload_model(caller: AsAdmin, service: ServiceDep) -> ModelInfo:
 
 def _described(service: ServiceDep, gallery: GalleryRow, state: GalleryState) -> ModelInfo:
     look_ups = service.door_memory.model(gallery, None, state, fresh=True)
-    return model_info.describe(service.features, service.models, gallery, state, look_ups)
+    return model_info.describe(service.store, service.features, service.models, gallery, state, look_ups)
 
 
 @router.get("/model/forecast")

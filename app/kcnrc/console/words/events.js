@@ -13,6 +13,7 @@ export const EVENT_TITLES = {
   "person.erased": "Person erased",
   "person.exported": "Person exported",
   "person.shut_out": "Person no longer admitted",
+  "person.duplicate_suspected": "Person may be enrolled twice",
   "face.erased": "Face removed",
   "face.flagged": "Face found unusable",
   "face.learned": "Face learned",
