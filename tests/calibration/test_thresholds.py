@@ -187,6 +187,18 @@ def test_people_with_more_faces_than_the_search_takes_still_get_a_fair_threshold
     assert admitted(door, population.photos(population.people(500))) <= 0.012
 
 
+@pytest.mark.slow
+def test_classic_matches_most_of_orl_within_the_budget(face_sets, tmp_path):
+    orl = FaceSet.read(face_sets / "orl", Catalogue(tmp_path).pipeline("classic"))
+    matched = []
+    for split in (Split.drawn(orl, 5, seed, 30) for seed in range(3)):
+        gallery = enrolled_gallery(orl, split.enrolled, Recipe(), PRIORS[statistics_key("classic/1", Recipe())])
+        door = SimulatedDoor(gallery, 0.001)
+        matched += list(~at_the_door(orl, split.genuine, door).missed)
+        assert not at_the_door(orl, split.strangers, door).matched.any()
+    assert np.mean(matched) >= 0.65
+
+
 def like(vectors, cosine, population):
     """Other faces of the population, each with that cosine to one of these once the common mean is taken out."""
     mean = unit_rows(population.photos(population.people(500))[:, 0]).mean(axis=0)

@@ -203,6 +203,7 @@ def test_a_print_and_a_learned_face_are_labelled(user, api, webcam, a_print):
 
 
 def test_a_budget_says_what_it_would_do_before_it_is_saved(user, api, photo):
+    checked(api.patch(f"/v1/galleries/{api.gallery}", json={"features": "classic"}))  # Which no strict budget suits.
     for person in range(6):
         api.enroll(f"e{person}", photo(person), photo(person, 4), name=f"Guard {person}")
     checked(api.patch(f"/v1/galleries/{api.gallery}", json={"threshold": 0.3}))

@@ -40,7 +40,7 @@ def test_classic_on_orl(classic, face_sets):
         classic.enroll(name, *people[name][:5])
     answers = [(name, classic.identify(photo)) for name in names[:30] for photo in people[name][5:]]
     assert np.mean([answer["candidates"][0]["person_id"] == name for name, answer in answers]) >= 0.92
-    assert np.mean([(answer["person"] or {}).get("id") == name for name, answer in answers]) >= 0.65
+    assert np.mean([(answer["person"] or {}).get("id") == name for name, answer in answers]) >= 0.6
     assert sum(classic.identify(photo)["decision"] == "match" for name in names[30:] for photo in people[name]) <= 1
 
 

@@ -36,9 +36,10 @@ def test_the_upgrade_says_who_loses_access(upgraded):
     assert (erased["person_id"], erased["detail"]["cause"]) == ("p7", "no_consent")
 
 
-def test_the_stored_model_serves(upgraded):
-    model = checked(upgraded.api.get("/v1/model?gallery=annex"))
-    assert cut_to(ANSWERS["annex_model"], model) == ANSWERS["annex_model"]
+def test_the_stored_model_is_fitted_again(upgraded):
+    model, before = checked(upgraded.api.get("/v1/model?gallery=annex")), ANSWERS["annex_model"]
+    assert all(model[name] == before[name] for name in ("people", "faces", "method", "false_accept_rate"))
+    assert (model["version"], model["threshold_basis"]["held_out_people"]) == (before["version"] + 1, 40)
 
 
 def test_each_door_answers_as_before(upgraded, connect):

@@ -89,7 +89,7 @@ def merged(sets: Mapping[str, SetStatistics]) -> Prior:
     return Prior(
         sets=tuple(sets),
         anchors=closeness(np.maximum.accumulate(anchors, axis=1)),
-        spreads=np.array([_filled(one.spreads) for one in found]),
+        spreads=np.array([_filled(_capped(one.spreads, found)) for one in found]),
         largest_gallery=PRIOR_PEOPLE[len(longest[0]) - 1],
         mismatch_cosine=min(one.mismatch_cosine for one in found),
         scales=np.array(_filled(scales[:1] * PRIOR_PEOPLE.index(FEWEST_PEOPLE) + scales)).T,
@@ -98,6 +98,12 @@ def merged(sets: Mapping[str, SetStatistics]) -> Prior:
 
 def _filled[T](row: list[T]) -> list[T]:
     return row + row[-1:] * (len(PRIOR_PEOPLE) - len(row))
+
+
+def _capped(row: list[float], found: list[SetStatistics]) -> list[float]:
+    """A small set's last spread rests on a handful of strangers. At a size that most sets fill, theirs bound it."""
+    theirs = [one.spreads[len(row)] for one in found if len(one.spreads) > len(row)]
+    return [*row, min(row[-1], max(theirs))] if 2 * len(theirs) > len(found) else row
 
 
 def _continued(row: list[float], longest: list[float]) -> list[float]:
