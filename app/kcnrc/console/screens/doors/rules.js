@@ -94,7 +94,8 @@ function Hours({ form }) {
   const { allowed_groups: ticked, new_groups = "", schedules: byGroup } = form.values;
   const admitted = [...(ticked ?? []), ...commaList(new_groups)];
   if (!schedules.length) return null;
-  if (!admitted.length) return html`<p class="hint">Everyone is admitted at all hours. Tick groups to give them hours.</p>`;
+  if (!admitted.length)
+    return html`<p class="hint">Everyone is admitted at all hours. Tick groups to give them hours.</p>`;
   const options = [["", "All hours"], ...schedules.map(({ id, name }) => [id, name || id])];
   const choice = (group) => html`
     <${Select} key=${group} label="Hours for ${group}" options=${options}
