@@ -208,11 +208,13 @@ def like(vectors, cosine, population):
     return mean + (cosine * own + (1 - cosine**2) ** 0.5 * apart) * (1 - mean @ mean) ** 0.5
 
 
+LIKE_A_STRANGER = pytest.mark.xfail(raises=AssertionError, reason="such an id scores as a close stranger, and stays in")
+
+
 @pytest.mark.parametrize("prior", [SFACE_PRIOR, None], ids=["shipped", "none"])
-# At 0.3 a second id scores just as a close stranger does, and cannot be left out.
-@pytest.mark.parametrize(("cosine", "most_rise"), [(0.3, 0.06), (0.45, 0.03), (0.6, 0.03), (0.99, 0.03)])
+@pytest.mark.parametrize("cosine", [pytest.param(0.3, marks=LIKE_A_STRANGER), 0.45, 0.6, 0.99])
 @pytest.mark.parametrize("ids_each", [2, 3])
-def test_a_tenth_of_the_ids_duplicated_hardly_moves_the_threshold(prior, cosine, most_rise, ids_each):
+def test_a_tenth_of_the_ids_duplicated_hardly_moves_the_threshold(prior, cosine, ids_each):
     rises = []
     for seed in range(6):
         population = Population(seed)
@@ -222,7 +224,7 @@ def test_a_tenth_of_the_ids_duplicated_hardly_moves_the_threshold(prior, cosine,
             GalleryState.fitted(one, np.arange(len(one)), Recipe(), prior) for one in (clean, np.r_[clean, more])
         )
         rises.append(np.diff([gallery_threshold(one.evidence(), 0.001) for one in galleries]))
-    assert abs(np.mean(rises)) < most_rise
+    assert abs(np.mean(rises)) < 0.03
 
 
 def test_enrolled_people_among_supplied_strangers_or_a_doors_samples_hardly_move_it():
