@@ -12,11 +12,8 @@ from kcnrc.vision.recognisability import DIRECTIONS_FILE
 
 _PEOPLE = {"sface": 300, "buffalo_s": 100, "classic": 120}
 _FEWEST_FOUND = 20
-_SHORTEST_DIRECTION = {
-    "sface": 0.3,
-    "buffalo_s": 0.3,
-    "classic": 0.45,
-}  # Milder damage brings no two people close enough to match.
+# Milder damage brings no two people close enough to match.
+_SHORTEST_DIRECTION = {"sface": 0.3, "buffalo_s": 0.3, "classic": 0.45}
 
 
 def mean_vector(pipeline, photos, damage):

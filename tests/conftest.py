@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
+from devtools import sample_photos
 from devtools.faces import FACE_SETS, WEIGHTS, packaged_orl, people_of
 from devtools.postgres import Postgres
 from devtools.server import ADMIN_KEY, Api, Server, checked, environment
@@ -151,11 +152,7 @@ def vectors(server, new_gallery):
 @pytest.fixture(scope="session")
 def orl_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("orl")
-    for person, photos in enumerate(packaged_orl().values(), 1):
-        name = f"s{person}"
-        (folder / name).mkdir()
-        for number, photo in enumerate(photos, 1):
-            (folder / name / f"{number}.pgm").write_bytes(photo)
+    sample_photos.write(folder, {f"s{person}": photos for person, photos in enumerate(packaged_orl().values(), 1)})
     return folder
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 
 from devtools import demo, sample_photos
+from devtools.faces import packaged_orl
 from devtools.server import ADMIN_KEY, Server
 
 README = Path(__file__).parents[2] / "README.md"
 
 
 def test_the_readmes_first_example_ends_in_a_match(tmp_path):
-    sample_photos.write(tmp_path / "photos")
+    sample_photos.write(tmp_path / "photos", packaged_orl())
     with Server(tmp_path) as server:
         for command in re.findall("^curl .*", README.read_text("utf-8"), re.MULTILINE):
             local = command.replace("localhost:8000", server.url).replace("$KCNRC_KEY", ADMIN_KEY)

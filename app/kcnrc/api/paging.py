@@ -19,7 +19,7 @@ class _Paging:
     limit: int | None
     cursor: str | None  # The id of the page's first item, so that deleting earlier ones skips nothing.
 
-    def page[T: _HasId](self, items: Sequence[T]) -> Page[T]:  # Quoted, as pydantic has no schema for a protocol.
+    def page[T: _HasId](self, items: Sequence[T]) -> Page[T]:
         ids = [item.id for item in items]
         if self.cursor and self.cursor not in ids:
             raise InvalidInput("invalid_field", "cursor: is not in this list any more; start again without it.")

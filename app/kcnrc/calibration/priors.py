@@ -29,9 +29,8 @@ class SetStatistics:
     anchors: list[list[float]]  # Their 90th percentile: a row for each of PRIOR_FACES.
     spreads: list[float]  # In closeness.
     mismatch_cosine: float
-    runner_up: list[list[float]] = field(
-        default_factory=list
-    )  # A `RunnerUpScale` for each size, from FEWEST_PEOPLE on.
+    # A `RunnerUpScale` for each size, from FEWEST_PEOPLE on.
+    runner_up: list[list[float]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,10 +73,11 @@ class StrangerScores:
         if len(strangers) < 3:
             return cls()
         best, runner_up = closeness(top_two).T
-        if (top_two[with_small_leads(best, runner_up), 1] == LOWEST_SCORE).any():  # One person's faces fill the search.
+        used = with_small_leads(best, runner_up)
+        if (top_two[used, 1] == LOWEST_SCORE).any():  # One person's faces fill the search.
             scale = None
         gap, factor = scale or (0, 1)
-        scores, used = (runner_up, with_small_leads(best, runner_up)) if scale else (best, np.ones(len(best), bool))
+        scores, used = (runner_up, used) if scale else (best, np.ones(len(best), bool))
         # Leaving out a true stranger hardly moves the runner-ups, but it would cut the best scores' own tail.
         kept = _are_strangers(best, scores, used, gap + factor * spreads(DEFAULT_BUDGET ** (1 if scale else 2)))
         (mean, deviation), people = mean_and_deviation(scores[kept & used]), len(np.unique(strangers[kept]))
